@@ -1,0 +1,198 @@
+// Package core is the vocabulary that every part of Talaria shares: the entries
+// of a session's log, the inputs that cause them, and models and tools.
+package core
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Entry is one fact in a session's append-only log. Seq counts from 1 without
+// gaps, and Parent is the entry that this one follows.
+type Entry struct {
+	Seq    int64
+	Parent int64
+	Time   time.Time
+	Body   Body
+}
+
+// Body is the content of an [Entry]. Later releases add kinds, so a type switch
+// should ignore those it does not know.
+type Body interface {
+	// Kind is the body's name in storage and in JSON.
+	Kind() string
+}
+
+// Setup opens a session. It freezes the prompt and the ordered tools, so that
+// every request extends the one before it.
+type Setup struct {
+	Source string     `json:"source"`           // the front end that began it, such as "cli"
+	Parent string     `json:"parent,omitempty"` // the session that it came from
+	Dir    string     `json:"dir"`              // the workspace
+	Model  string     `json:"model"`            // the model at the start
+	System string     `json:"system"`
+	Tools  []ToolSpec `json:"tools,omitempty"`
+}
+
+// Started is committed before a tool runs. One with no [Result] marks a call
+// that was cut off.
+type Started struct {
+	Call       string `json:"call"`
+	Repeatable bool   `json:"repeatable,omitempty"`
+}
+
+// Status says how a call ended.
+type Status string
+
+// The ways in which a call ends.
+const (
+	StatusOK          Status = "ok"
+	StatusError       Status = "error"
+	StatusDenied      Status = "denied"
+	StatusInterrupted Status = "interrupted"
+)
+
+// Result closes a call.
+type Result struct {
+	Call   string `json:"call"`
+	Status Status `json:"status"`
+	Output
+	// Notes are the runtime's remarks to the model, sent after the text.
+	Notes []string `json:"notes,omitempty"`
+	// Context names the project files that Notes introduce.
+	Context []string `json:"context,omitempty"`
+}
+
+// Ask parks the turn until the person who began it sends a [Reply], or until it
+// expires.
+type Ask struct {
+	ID       string `json:"id"`
+	Call     string `json:"call"`
+	Approval bool   `json:"approval,omitempty"` // from the gate, not from the tool
+	Question
+	Expires time.Time `json:"expires"`
+}
+
+// Answer closes an [Ask].
+type Answer struct {
+	Ask      string `json:"ask"`
+	By       string `json:"by,omitempty"`
+	Approved bool   `json:"approved,omitempty"`
+	Text     string `json:"text,omitempty"`
+	Missing  bool   `json:"missing,omitempty"` // nobody was there, or time ran out
+}
+
+// Nudge is the runtime telling the model to go on or to stop.
+type Nudge struct {
+	Text string `json:"text"`
+	// Ends is set when the next reply is the turn's last, and says why.
+	Ends EndReason `json:"ends,omitempty"`
+}
+
+// Resumed records that a driver picked up a turn which another had left.
+type Resumed struct{}
+
+// EndReason says why a turn ended.
+type EndReason string
+
+// The reasons for which a turn ends. Only EndDone means a complete answer.
+const (
+	EndDone        EndReason = "done"
+	EndCancelled   EndReason = "cancelled"
+	EndInterrupted EndReason = "interrupted" // by a newer message
+	EndMaxSteps    EndReason = "max_steps"
+	EndLoop        EndReason = "loop"
+	EndFailed      EndReason = "failed"
+)
+
+// End closes a turn.
+type End struct {
+	Reason EndReason `json:"reason"`
+	Detail string    `json:"detail,omitempty"` // for people: what happened and what to do
+}
+
+// Kind implements [Body].
+func (Setup) Kind() string { return "setup" }
+
+// Kind implements [Body].
+func (Message) Kind() string { return "message" }
+
+// Kind implements [Body].
+func (Started) Kind() string { return "started" }
+
+// Kind implements [Body].
+func (Result) Kind() string { return "result" }
+
+// Kind implements [Body].
+func (Ask) Kind() string { return "ask" }
+
+// Kind implements [Body].
+func (Answer) Kind() string { return "answer" }
+
+// Kind implements [Body].
+func (Nudge) Kind() string { return "nudge" }
+
+// Kind implements [Body].
+func (Resumed) Kind() string { return "resumed" }
+
+// Kind implements [Body].
+func (End) Kind() string { return "end" }
+
+// DecodeBody parses the JSON of a body of the given kind.
+func DecodeBody(kind string, data []byte) (Body, error) {
+	switch kind {
+	case "setup":
+		return decode[Setup](data)
+	case "message":
+		return decode[Message](data)
+	case "started":
+		return decode[Started](data)
+	case "result":
+		return decode[Result](data)
+	case "ask":
+		return decode[Ask](data)
+	case "answer":
+		return decode[Answer](data)
+	case "nudge":
+		return decode[Nudge](data)
+	case "resumed":
+		return decode[Resumed](data)
+	case "end":
+		return decode[End](data)
+	}
+	return nil, fmt.Errorf("unknown kind of entry %q: a newer Talaria may have written it", kind)
+}
+
+func decode[T any](data []byte) (T, error) {
+	var v T
+	err := json.Unmarshal(data, &v)
+	return v, err
+}
+
+type entryJSON[B any] struct {
+	Seq    int64     `json:"seq"`
+	Parent int64     `json:"parent"`
+	Time   time.Time `json:"time"`
+	Kind   string    `json:"kind"`
+	Body   B         `json:"body"`
+}
+
+// MarshalJSON writes the entry with its body's kind beside the body.
+func (e Entry) MarshalJSON() ([]byte, error) {
+	if e.Body == nil {
+		return nil, fmt.Errorf("entry %d has no body", e.Seq)
+	}
+	return json.Marshal(entryJSON[Body]{e.Seq, e.Parent, e.Time, e.Body.Kind(), e.Body})
+}
+
+// UnmarshalJSON reads what [Entry.MarshalJSON] wrote.
+func (e *Entry) UnmarshalJSON(data []byte) error {
+	raw, err := decode[entryJSON[json.RawMessage]](data)
+	if err != nil {
+		return err
+	}
+	body, err := DecodeBody(raw.Kind, raw.Body)
+	*e = Entry{raw.Seq, raw.Parent, raw.Time, body}
+	return err
+}

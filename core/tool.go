@@ -1,0 +1,102 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// ToolSpec is what a model is told about a tool.
+type ToolSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+// Tool is something that the agent can do.
+type Tool struct {
+	ToolSpec
+	// Effects says what the call would do, without doing it. An error goes to
+	// the model, and the call does not run. Nil means the zero [Effects].
+	Effects func(Invocation) (Effects, error)
+	// Run performs the call, and must return soon after ctx ends. An error goes
+	// to the model after the output's text, so it should say what to do next.
+	Run func(ctx context.Context, inv Invocation) (Output, error)
+}
+
+// Invocation is one call of a tool, with its surroundings.
+type Invocation struct {
+	Session string
+	Call    string
+	Args    json.RawMessage // a JSON object
+	// Dir is the current directory, against which relative paths resolve.
+	Dir string
+	// Scratch is the session's private folder. It may not exist yet.
+	Scratch string
+	// Budget is how many bytes of text fit; more is clipped and saved to a file.
+	Budget int
+	// State is the last [Output.State] that this tool returned in this session.
+	State json.RawMessage
+	// Answer is the answer to [Effects.Question].
+	Answer Answer
+	// Progress shows live output to whoever is watching.
+	Progress func(text string)
+}
+
+// Effects is what a call would do. The zero value is the cautious one: the call
+// runs alone and is never repeated.
+type Effects struct {
+	Reads    []string // absolute paths of files or folders
+	Writes   []string
+	Commands []string
+	// Repeatable calls are run again when a crash cut them off.
+	Repeatable bool
+	// Concurrent calls change nothing but their Writes, and run beside other
+	// concurrent calls whose paths do not collide.
+	Concurrent bool
+	// Question is put to the user before the call runs.
+	Question *Question
+}
+
+// Question is something to ask the user. Free text is always a valid answer.
+type Question struct {
+	Text    string   `json:"text"`
+	Choices []string `json:"choices,omitempty"`
+}
+
+// Output is what a tool returns.
+type Output struct {
+	Text   string  `json:"text"`             // for the model
+	Images []Image `json:"images,omitempty"` // for the model
+	Detail string  `json:"detail,omitempty"` // for people: a diff, say
+	// Dir, if set, becomes the session's current directory.
+	Dir string `json:"dir,omitempty"`
+	// State, if set, is handed to this tool's next call, across restarts too.
+	State json.RawMessage `json:"state,omitempty"`
+}
+
+// Gate decides whether a call may run. It is asked afresh before every call.
+type Gate func(ctx context.Context, p Proposal) Verdict
+
+// Proposal is a call that waits at the gate.
+type Proposal struct {
+	Call      Call
+	Effects   Effects
+	From      Speaker
+	Workspace string
+}
+
+// Decision is a gate's ruling. A greater one is stricter.
+type Decision int
+
+// The decisions.
+const (
+	Allow Decision = iota
+	AskFirst
+	Deny
+)
+
+// Verdict is a decision and the reason that the user or the model is given.
+type Verdict struct {
+	Decision Decision
+	Reason   string
+}

@@ -1,0 +1,88 @@
+// Package command holds the slash commands and their handlers, once for every
+// front end.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/core"
+)
+
+// ErrQuit is returned by the command that asks a front end to exit.
+var ErrQuit = errors.New("quit")
+
+// Conversation is what a command acts on. A front end implements it.
+type Conversation interface {
+	Runtime() *talaria.Runtime
+	// Submit sends an op to the current session, as the person who typed.
+	Submit(ctx context.Context, op core.Op) error
+}
+
+// Command is a slash command. Run returns text to show.
+type Command struct {
+	Names []string // the first is the usual one
+	Args  string
+	Help  string
+	Run   func(ctx context.Context, c Conversation, args string) (string, error)
+}
+
+// All returns the table.
+func All() []Command {
+	return []Command{
+		{[]string{"steer"}, "TEXT", "Tell the agent something without stopping it", say(core.Steer, "It will see that before its next step.")},
+		{[]string{"queue", "q"}, "TEXT", "Send a message after this turn", say(core.Queue, "Queued.")},
+		{[]string{"stop"}, "", "Stop this turn", stop},
+		{[]string{"help"}, "", "List the commands", help},
+		{[]string{"quit", "exit"}, "", "Leave; an unfinished turn can be resumed", quit},
+	}
+}
+
+var syntax = regexp.MustCompile(`(?s)^/([\w-]+)(?:\s+(.*))?$`)
+
+// Run runs text if it is a command, which a path such as /etc/hosts is not. A
+// unique prefix of a name will do. Call it only on an authorised person's own words.
+func Run(ctx context.Context, c Conversation, text string) (reply string, isCommand bool, err error) {
+	m := syntax.FindStringSubmatch(strings.TrimSpace(text))
+	if m == nil {
+		return "", false, nil
+	}
+	name := strings.ToLower(m[1])
+	found := slices.DeleteFunc(All(), func(cmd Command) bool { return !slices.Contains(cmd.Names, name) })
+	if len(found) == 0 {
+		found = slices.DeleteFunc(All(), func(cmd Command) bool { return !strings.HasPrefix(cmd.Names[0], name) })
+	}
+	if len(found) != 1 {
+		return "", true, fmt.Errorf("/%s is not a command; /help lists them", name)
+	}
+	if cmd := found[0]; m[2] == "" && cmd.Args != "" && cmd.Args[0] != '[' {
+		return "", true, fmt.Errorf("write it as /%s %s", cmd.Names[0], cmd.Args)
+	}
+	reply, err = found[0].Run(ctx, c, m[2])
+	return reply, true, err
+}
+
+func say(mode core.Mode, reply string) func(context.Context, Conversation, string) (string, error) {
+	return func(ctx context.Context, c Conversation, text string) (string, error) {
+		return reply, c.Submit(ctx, core.Say{Text: text, Mode: mode})
+	}
+}
+
+func stop(ctx context.Context, c Conversation, _ string) (string, error) {
+	return "", c.Submit(ctx, core.Cancel{})
+}
+
+func quit(context.Context, Conversation, string) (string, error) { return "", ErrQuit }
+
+func help(context.Context, Conversation, string) (string, error) {
+	var lines []string
+	for _, cmd := range All() {
+		lines = append(lines, fmt.Sprintf("%-26s %s", "/"+cmd.Names[0]+" "+cmd.Args, cmd.Help))
+	}
+	return strings.Join(lines, "\n"), nil
+}

@@ -1,0 +1,119 @@
+// Package config reads and edits config.yaml and .env. It knows no key: each
+// package owns its options, as a struct with yaml tags.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/textfile"
+)
+
+// The files' names in the home.
+const (
+	YAMLFile = "config.yaml"
+	EnvFile  = ".env"
+)
+
+const maxFileBytes = 1 << 20
+
+// Home returns the absolute home: dir if given, else $TALARIA_HOME, else ~/.talaria.
+func Home(dir string) (string, error) {
+	if dir == "" {
+		dir = strings.TrimSpace(os.Getenv("TALARIA_HOME"))
+	}
+	if dir == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; set TALARIA_HOME to the folder where Talaria should keep its files", err)
+		}
+		dir = filepath.Join(user, ".talaria")
+	}
+	return filepath.Abs(paths.Abs("", dir))
+}
+
+// Config is the parsed content of a home's two files.
+type Config struct {
+	// Env holds the variables of .env. They never enter the process's environment.
+	Env map[string]string
+
+	path string
+	root *node
+}
+
+// Load parses both files. A missing file is an empty one.
+func Load(home string) (*Config, error) {
+	c := &Config{path: filepath.Join(home, YAMLFile)}
+	data, err := read(c.path)
+	if err != nil {
+		return nil, err
+	}
+	if c.root, err = parseYAML(textfile.Clean(data)); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.path, err)
+	}
+	envPath := filepath.Join(home, EnvFile)
+	if data, err = read(envPath); err != nil {
+		return nil, err
+	}
+	vars, err := parseEnv(textfile.Clean(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", envPath, err)
+	}
+	c.Env = map[string]string{}
+	for _, v := range vars {
+		if !v.literal {
+			v.value = c.expand(v.value)
+		}
+		c.Env[v.name] = v.value
+	}
+	return c, nil
+}
+
+func read(path string) ([]byte, error) {
+	data, err := textfile.Read(path, maxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// Getenv returns a variable from .env, or else from the environment. One that
+// is left blank in .env hides nothing.
+func (c *Config) Getenv(name string) string {
+	if value := c.Env[name]; value != "" {
+		return value
+	}
+	return strings.TrimSpace(os.Getenv(name))
+}
+
+var reference = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+
+// Unset returns the name in the first ${NAME} that is left in a value.
+func Unset(value string) string { return strings.Trim(reference.FindString(value), "${}") }
+
+// expand replaces each ${NAME} that is set, and leaves the others as they are.
+func (c *Config) expand(text string) string {
+	return reference.ReplaceAllStringFunc(text, func(ref string) string {
+		if value := c.Getenv(ref[2 : len(ref)-1]); value != "" {
+			return value
+		}
+		return ref
+	})
+}
+
+// Decode lays config.yaml over the defaults in the struct that target points to.
+// It also returns notes on what it passed over: unused keys and unset variables.
+func (c *Config) Decode(target any) (notes []string, err error) {
+	d := decoder{expand: c.expand}
+	if err := d.decode(c.root, reflect.ValueOf(target).Elem(), "", ""); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.path, err)
+	}
+	return d.notes, nil
+}

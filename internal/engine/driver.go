@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/session"
+)
+
+// How often to look for the work of other processes. Work in this one wakes us.
+const (
+	busyPoll = 50 * time.Millisecond
+	idlePoll = time.Second
+)
+
+// errPreempted is the cause with which a cancel or an interrupt ends a step.
+var errPreempted = errors.New("preempted")
+
+// goal reports whether a driver has done what it was started for.
+type goal func(s *session.State, next session.Step) bool
+
+// driver works on one session. It keeps the folded state, so the cost of a step
+// does not grow with the log.
+type driver struct {
+	*Engine
+	id    string
+	state session.State
+	wake  <-chan struct{}
+}
+
+// drive takes the session's lock whenever there is work and nobody else has it.
+func (e *Engine) drive(ctx context.Context, id string, reached goal) error {
+	ctx, leave, err := e.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	wake, unsubscribe := e.wakes.subscribe(id, 1)
+	defer unsubscribe()
+	d := &driver{Engine: e, id: id, wake: wake}
+
+	for ctx.Err() == nil {
+		if err := d.catchUp(ctx); err != nil {
+			return err
+		}
+		step, err := d.next(ctx)
+		if err != nil || reached(&d.state, step) {
+			return err
+		}
+		if _, waits := step.(session.Wait); !waits {
+			if worked, err := d.tryWork(ctx, reached); err != nil {
+				return err
+			} else if worked {
+				continue // an input may have arrived just before the lock was freed
+			}
+		} else if d.state.Turn == nil {
+			d.sleep(ctx, idlePoll)
+			continue
+		}
+		d.sleep(ctx, busyPoll)
+	}
+	return context.Cause(ctx)
+}
+
+// tryWork is the agent's loop. It runs while the lock is ours and a step is due.
+func (d *driver) tryWork(ctx context.Context, reached goal) (worked bool, err error) {
+	unlock, err := d.Store.TryLock(d.id)
+	if unlock == nil {
+		return false, err
+	}
+	defer unlock()
+	if err = d.catchUp(ctx); d.state.Turn != nil {
+		d.state.Turn.Abandoned = true
+	}
+	for err == nil && ctx.Err() == nil {
+		var next session.Step
+		if next, err = d.next(ctx); err != nil || reached(&d.state, next) {
+			break
+		}
+		switch step := next.(type) {
+		case session.Record:
+			err = d.commit(ctx, step.Takes, step.Bodies...)
+		case session.Generate:
+			err = d.preemptibly(ctx, d.generate)
+		case session.Run:
+			err = d.preemptibly(ctx, func(ctx context.Context) error { return d.runCalls(ctx, step.Calls) })
+		case session.Wait:
+			return true, nil
+		}
+	}
+	return true, err
+}
+
+func (d *driver) next(ctx context.Context) (session.Step, error) {
+	inbox, err := d.Store.Inbox(ctx, d.id)
+	return session.Next(&d.state, inbox, d.Now(), d.MaxSteps), err
+}
+
+func (d *driver) generate(ctx context.Context) error {
+	began, head := time.Now(), d.state.Head
+	var reply core.Message
+	model, _, err := d.Model(ctx)
+	if err == nil {
+		reply, err = model.Generate(ctx, d.state.Request(d.id), func(delta core.Delta) { d.emit(head, delta) })
+	}
+	switch {
+	case err == nil:
+		d.Log.Info("model replied", "session", d.id, "model", reply.Model, "took", time.Since(began), "usage", reply.Usage)
+		return d.commit(ctx, "", d.state.Accept(reply))
+	case ctx.Err() != nil:
+		return nil // the loop will find the cancel, or stop for the shutdown
+	}
+	d.Log.Error("model failed", "session", d.id, "error", err)
+	return d.commit(ctx, "", core.End{Reason: core.EndFailed, Detail: err.Error()})
+}
+
+// preemptibly runs a step whose context ends if a cancel or an interrupt arrives.
+func (d *driver) preemptibly(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for d.sleep(ctx, busyPoll); ctx.Err() == nil; d.sleep(ctx, busyPoll) {
+			if inbox, err := d.Store.Inbox(ctx, d.id); err == nil && session.Preempts(inbox) {
+				cancel(errPreempted)
+			}
+		}
+	}()
+	defer func() { cancel(nil); <-stopped }()
+	return step(ctx)
+}
+
+func (d *driver) commit(ctx context.Context, takes string, bodies ...core.Body) error {
+	now := d.Now().Truncate(time.Millisecond)
+	entries := make([]core.Entry, len(bodies))
+	for i, body := range bodies {
+		parent := d.state.Head + int64(i)
+		entries[i] = core.Entry{Seq: parent + 1, Parent: parent, Time: now, Body: body}
+	}
+	if err := d.Store.Append(ctx, d.id, entries, takes); err != nil {
+		return fmt.Errorf("cannot save session %s: %w", d.id, err)
+	}
+	for _, entry := range entries {
+		d.state.Apply(entry)
+		d.events.publish(d.id, live{entry.Seq - 1, core.Event{Session: d.id, Entry: &entry}})
+	}
+	return nil
+}
+
+func (d *driver) emit(head int64, delta core.Delta) {
+	d.events.publish(d.id, live{head, core.Event{Session: d.id, Delta: &delta}})
+}
+
+// catchUp folds what other drivers have committed.
+func (d *driver) catchUp(ctx context.Context) error {
+	entries, err := d.Store.Entries(ctx, d.id, d.state.Head)
+	for _, entry := range entries {
+		d.state.Apply(entry)
+	}
+	return err
+}
+
+func (d *driver) sleep(ctx context.Context, longest time.Duration) {
+	select {
+	case <-d.wake:
+	case <-time.After(longest):
+	case <-ctx.Done():
+	}
+}

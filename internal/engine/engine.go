@@ -1,0 +1,213 @@
+// Package engine drives sessions: it performs the steps that package session
+// chooses, commits what came of them, and tells whoever is watching.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/session"
+)
+
+// Limits on one input.
+const (
+	MaxTextBytes  = 4 << 20
+	MaxImages     = 20
+	maxImageBytes = 20 << 20
+	maxKeyBytes   = 512
+)
+
+// ErrClosed is returned for work that is begun on, or stopped by, a closed engine.
+var ErrClosed = errors.New("the runtime is closed")
+
+// Store is the storage that the engine needs.
+type Store interface {
+	Submit(ctx context.Context, id string, in core.Input, now time.Time) (head int64, err error)
+	Inbox(ctx context.Context, id string) ([]session.Pending, error)
+	Append(ctx context.Context, id string, entries []core.Entry, takes string) error
+	Entries(ctx context.Context, id string, after int64) ([]core.Entry, error)
+	BeforeLastTurn(ctx context.Context, id string) (int64, error)
+	TryLock(id string) (unlock func(), err error)
+}
+
+// Config is what an engine works with. Every field is required.
+type Config struct {
+	Store Store
+	// Model returns the model to use and its context window in tokens.
+	Model func(ctx context.Context) (model core.Model, window int, err error)
+	Tools map[string]core.Tool
+	Gate  core.Gate
+	// Context returns the project files that apply to path and are not yet
+	// known, with a note for each.
+	Context func(workspace, path string, known func(file string) bool) (files, notes []string)
+	// Scratch holds one folder for each session.
+	Scratch string
+
+	MaxSteps        int
+	ApprovalTimeout time.Duration
+	QuestionTimeout time.Duration
+	Now             func() time.Time
+	Log             *slog.Logger
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	Config
+	events hub[live]
+	wakes  hub[struct{}]
+
+	mu      sync.Mutex
+	closed  context.Context
+	close   context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns an engine. It starts nothing.
+func New(cfg Config) *Engine {
+	e := &Engine{Config: cfg}
+	e.closed, e.close = context.WithCancel(context.Background())
+	return e
+}
+
+// Close stops every driver and waits for them. Their turns stay resumable.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	e.close()
+	e.mu.Unlock()
+	e.running.Wait()
+}
+
+// enter ties some work to the engine's life. The caller calls leave when done.
+func (e *Engine) enter(ctx context.Context) (_ context.Context, leave func(), err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed.Err() != nil {
+		return nil, nil, ErrClosed
+	}
+	e.running.Add(1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	detach := context.AfterFunc(e.closed, func() { cancel(ErrClosed) })
+	return ctx, func() { detach(); cancel(nil); e.running.Done() }, nil
+}
+
+// Submit stores an input and wakes the session's driver.
+func (e *Engine) Submit(ctx context.Context, id string, in core.Input) error {
+	_, err := e.submit(ctx, id, &in)
+	return err
+}
+
+func (e *Engine) submit(ctx context.Context, id string, in *core.Input) (head int64, err error) {
+	if e.closed.Err() != nil {
+		return 0, ErrClosed
+	}
+	if err := validate(*in); err != nil {
+		return 0, err
+	}
+	if in.Key == "" {
+		in.Key = rand.Text()[:16]
+	}
+	if head, err = e.Store.Submit(ctx, id, *in, e.Now()); err == nil {
+		e.wakes.publish(id, struct{}{})
+	}
+	return head, err
+}
+
+func validate(in core.Input) error {
+	var text string
+	switch op := in.Op.(type) {
+	case core.Cancel:
+	case core.Reply:
+		text = op.Text
+	case core.Say:
+		if err := validateSay(op); err != nil {
+			return err
+		}
+		text = op.Text
+	default:
+		return fmt.Errorf("an input's Op must be a Say, Reply or Cancel value, not %T", op)
+	}
+	switch {
+	case len(text) > MaxTextBytes:
+		return fmt.Errorf("the message is over the limit of %d MiB; save it to a file and name the file instead", MaxTextBytes>>20)
+	case len(in.Key) > maxKeyBytes:
+		return fmt.Errorf("the input's key is over the limit of %d bytes", maxKeyBytes)
+	}
+	return nil
+}
+
+func validateSay(say core.Say) error {
+	for _, image := range say.Images {
+		if len(image.Data) == 0 || len(image.Data) > maxImageBytes {
+			return fmt.Errorf("an image must have between 1 byte and %d MiB", maxImageBytes>>20)
+		}
+	}
+	switch {
+	case strings.TrimSpace(say.Text) == "" && len(say.Images) == 0:
+		return errors.New("the message is empty")
+	case len(say.Images) > MaxImages:
+		return fmt.Errorf("a message takes at most %d images; send the rest in another", MaxImages)
+	case say.Mode != core.Follow && say.Mode != core.Queue && say.Mode != core.Steer && say.Mode != core.Interrupt:
+		return fmt.Errorf("unknown mode %q; use queue, steer or interrupt", say.Mode)
+	}
+	return nil
+}
+
+// Drive does a session's work whenever there is some, until ctx ends.
+func (e *Engine) Drive(ctx context.Context, id string) error {
+	return e.drive(ctx, id, func(*session.State, session.Step) bool { return false })
+}
+
+// Resume finishes a session's open turn and whatever waits in its inbox. The
+// events begin with those of the newest turn, finished or not.
+func (e *Engine) Resume(ctx context.Context, id string) iter.Seq2[core.Event, error] {
+	return func(yield func(core.Event, error) bool) {
+		after, err := e.Store.BeforeLastTurn(ctx, id)
+		if err != nil {
+			yield(core.Event{}, err)
+			return
+		}
+		e.driveAndFollow(ctx, id, after, yield, func(s *session.State, next session.Step) bool {
+			_, waits := next.(session.Wait)
+			return waits && s.Turn == nil
+		})
+	}
+}
+
+// Run submits a message and yields the events from that message to its turn's End.
+func (e *Engine) Run(ctx context.Context, id string, in core.Input) iter.Seq2[core.Event, error] {
+	return func(yield func(core.Event, error) bool) {
+		in := in
+		if _, ok := in.Op.(core.Say); !ok {
+			yield(core.Event{}, errors.New("only a Say begins a turn; use Submit for other inputs"))
+			return
+		}
+		after, err := e.submit(ctx, id, &in)
+		if err != nil {
+			yield(core.Event{}, err)
+			return
+		}
+		ours := false
+		e.driveAndFollow(ctx, id, after, func(ev core.Event, err error) bool {
+			var body core.Body
+			if ev.Entry != nil {
+				body = ev.Entry.Body
+			}
+			if m, ok := body.(core.Message); ok && m.Key == in.Key {
+				ours = true
+			}
+			if !ours && err == nil {
+				return true
+			}
+			_, ended := body.(core.End)
+			return yield(ev, err) && !ended
+		}, func(s *session.State, _ session.Step) bool { return s.Answered(in.Key) })
+	}
+}

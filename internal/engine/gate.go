@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/session"
+)
+
+// job is a call that is ready for the gate.
+type job struct {
+	call    core.Call
+	tool    core.Tool
+	inv     core.Invocation
+	effects core.Effects
+}
+
+// prepare finds a call's tool and effects. Its error is for the model.
+func (d *driver) prepare(call *session.OpenCall, budget int) (job, error) {
+	j := job{call: call.Call}
+	var offered []string
+	for _, spec := range d.state.Setup.Tools {
+		if _, on := d.Tools[spec.Name]; on {
+			offered = append(offered, spec.Name)
+		}
+	}
+	if !slices.Contains(offered, call.Name) {
+		return j, fmt.Errorf("no tool named %q is available. The tools are: %s", call.Name, strings.Join(offered, ", "))
+	}
+	var object map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(call.Args), &object); err != nil || object == nil {
+		return j, errors.New("the arguments were cut off or are not a valid JSON object, so nothing ran. " +
+			"Send the call again; if it was long, split the work into smaller calls")
+	}
+	j.tool = d.Tools[call.Name]
+	j.inv = core.Invocation{
+		Session:  d.id,
+		Call:     call.ID,
+		Args:     json.RawMessage(call.Args),
+		Dir:      d.state.Dir,
+		Scratch:  filepath.Join(d.Scratch, d.id),
+		Budget:   budget,
+		State:    d.state.ToolState(call.Name),
+		Progress: func(string) {},
+	}
+	if call.Answer != nil {
+		j.inv.Answer = *call.Answer
+	}
+	if j.tool.Effects == nil {
+		return j, nil
+	}
+	var err error
+	j.effects, err = safely(d.Log, func() (core.Effects, error) { return j.tool.Effects(j.inv) })
+	return j, err
+}
+
+// gate stands before every tool. It returns what to commit instead of running
+// the job, or nothing if the job may run.
+func (d *driver) gate(ctx context.Context, call *session.OpenCall, j job) []core.Body {
+	verdict := d.Gate(ctx, core.Proposal{Call: j.call, Effects: j.effects, From: d.state.Turn.From, Workspace: d.state.Setup.Dir})
+	refusal := ""
+	switch approval := call.Approval; {
+	case verdict.Decision >= core.Deny:
+		refusal = "Refused: " + verdict.Reason + ". Do not try to reach it another way."
+	case approval == nil && verdict.Decision == core.AskFirst:
+		return d.ask(core.Ask{Call: call.ID, Approval: true, Question: core.Question{Text: verdict.Reason}})
+	case approval != nil && approval.Missing:
+		refusal = "Not run: this needs approval (" + verdict.Reason + ") and nobody gave it. Do what you can without it, and tell the user."
+	case approval != nil && !approval.Approved:
+		refusal = strings.TrimSpace("Not run: the user refused. Do not try to do it another way. " + approval.Text)
+	case j.effects.Question != nil && call.Answer == nil:
+		return d.ask(core.Ask{Call: call.ID, Question: *j.effects.Question})
+	default:
+		return nil
+	}
+	return []core.Body{d.annotate(j, core.Result{Call: call.ID, Status: core.StatusDenied, Output: core.Output{Text: refusal}})}
+}
+
+func (d *driver) ask(ask core.Ask) []core.Body {
+	timeout := d.QuestionTimeout
+	if ask.Approval {
+		timeout = d.ApprovalTimeout
+	}
+	ask.ID, ask.Expires = fmt.Sprint("ask_", d.state.Head+1), d.Now().Add(timeout)
+	if !d.state.Turn.From.Attended {
+		return []core.Body{ask, core.Answer{Ask: ask.ID, Missing: true}}
+	}
+	return []core.Body{ask}
+}
+
+// independent reports whether two calls may run at the same time.
+func independent(a, b core.Effects) bool {
+	return a.Concurrent && b.Concurrent && !disturbs(a, b) && !disturbs(b, a)
+}
+
+func disturbs(writer, other core.Effects) bool {
+	for _, written := range writer.Writes {
+		if len(other.Commands) > 0 { // a command may read anything
+			return true
+		}
+		for _, path := range slices.Concat(other.Reads, other.Writes) {
+			if paths.Within(written, path) || paths.Within(path, written) {
+				return true
+			}
+		}
+	}
+	return false
+}

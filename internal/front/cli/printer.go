@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/termtext"
+)
+
+// printer shows events as plain lines: the model's words on stdout, and
+// everything else on stderr.
+type printer struct {
+	quiet     bool // only questions, waits and refusals
+	attended  bool
+	live      bool // stdout is a terminal, so text can stream
+	reasoning bool
+	echo      bool // the user's messages too, as when replaying
+
+	midLine  bool
+	last     *os.File
+	streamed strings.Builder
+	calls    map[string]core.Call
+	asked    core.Ask
+}
+
+func (p *printer) event(ev core.Event) {
+	if ev.Delta != nil {
+		p.delta(*ev.Delta)
+		return
+	}
+	switch body := ev.Entry.Body.(type) {
+	case core.Ask:
+		p.ask(body)
+	case core.Answer:
+		if body.Missing && p.asked.Approval && !p.attended {
+			p.status("Not approved, as nobody can be asked: " + p.asked.Text + ". --yolo would allow it.")
+		} else if body.Missing && p.attended {
+			p.status("[no answer]")
+		}
+	default:
+		if !p.quiet {
+			p.progress(body)
+		}
+	}
+}
+
+func (p *printer) delta(d core.Delta) {
+	switch {
+	case d.Kind == core.DeltaNotice:
+		p.streamed.Reset()
+		p.status("[" + d.Text + "]")
+	case p.quiet || !p.live:
+	case d.Kind == core.DeltaText:
+		p.streamed.WriteString(d.Text)
+		p.write(os.Stdout, d.Text)
+	case d.Kind == core.DeltaReasoning && p.reasoning:
+		p.write(os.Stderr, d.Text)
+	}
+}
+
+func (p *printer) progress(body core.Body) {
+	switch body := body.(type) {
+	case core.Message:
+		p.message(body)
+	case core.Started:
+		p.status("  " + describe(p.calls[body.Call]))
+	case core.Result:
+		if body.Status != core.StatusOK {
+			lines := strings.Split(body.Text, "\n")
+			p.status(fmt.Sprintf("  ! %s: %.200s", p.calls[body.Call].Name, lines[len(lines)-1]))
+		} else if body.Detail != "" {
+			p.status(indent(body.Detail, 24))
+		}
+	case core.Resumed:
+		p.status("[resuming the interrupted turn]")
+	case core.End:
+		p.streamed.Reset()
+	}
+}
+
+func (p *printer) message(m core.Message) {
+	if m.Role == core.RoleUser {
+		if p.echo {
+			p.status("\n> " + m.Text())
+		}
+		return
+	}
+	// Deltas can be dropped, so the committed text has the last word.
+	rest, continues := strings.CutPrefix(m.Text(), p.streamed.String())
+	if !continues && strings.Join(strings.Fields(m.Text()), "") == strings.Join(strings.Fields(p.streamed.String()), "") {
+		rest = ""
+	} else if !continues {
+		p.endLine()
+	}
+	p.write(os.Stdout, rest)
+	if p.streamed.Reset(); m.Stop != core.StopLength {
+		p.endLine()
+	}
+	p.calls = map[string]core.Call{}
+	for _, call := range m.Calls() {
+		p.calls[call.ID] = call
+	}
+}
+
+func (p *printer) ask(ask core.Ask) {
+	if p.asked = ask; !p.attended {
+		return
+	}
+	if ask.Approval {
+		p.status("The agent wants to " + ask.Text + ".")
+		p.write(os.Stderr, "Allow it? [y/N] ")
+		return
+	}
+	p.status(ask.Text)
+	for i, choice := range ask.Choices {
+		p.status(fmt.Sprintf("  %d. %s", i+1, choice))
+	}
+	p.write(os.Stderr, "? ")
+}
+
+// describe names a call by its most telling argument.
+func describe(call core.Call) string {
+	var args struct{ Command, Pattern, Path, Action string }
+	_ = json.Unmarshal([]byte(call.Args), &args) // the name alone will do
+	subject := strings.Join(strings.Fields(cmp.Or(args.Command, args.Pattern, args.Path, args.Action)), " ")
+	return strings.TrimSpace(fmt.Sprintf("%s %.150s", call.Name, subject))
+}
+
+func indent(text string, most int) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("(%d more lines)", len(lines)-most))
+	}
+	return "    " + strings.Join(lines, "\n    ")
+}
+
+func (p *printer) status(text string) {
+	p.endLine()
+	p.write(os.Stderr, text+"\n")
+}
+
+func (p *printer) endLine() {
+	if p.midLine {
+		p.write(cmp.Or(p.last, os.Stdout), "\n")
+	}
+}
+
+func (p *printer) write(to *os.File, text string) {
+	if text = termtext.Safe(text); text == "" {
+		return
+	}
+	if p.last != nil && to != p.last {
+		p.endLine()
+	}
+	_, _ = to.WriteString(text) // there is nowhere else to report it
+	p.last, p.midLine = to, !strings.HasSuffix(text, "\n")
+}

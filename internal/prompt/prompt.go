@@ -1,0 +1,121 @@
+// Package prompt assembles a session's system prompt, in layers that run from
+// the most stable to the least. It holds nothing that changes within a session:
+// the time and warnings travel in the newest message.
+package prompt
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/internal/textfile"
+)
+
+//go:embed text
+var texts embed.FS
+
+// Layers is what a prompt is made from.
+type Layers struct {
+	Home   string
+	Dir    string
+	Source string
+	Model  string
+	Tools  []string
+	// FileLimit caps each file that people write, in characters.
+	FileLimit int
+	// Memory and Skills are finished sections, or empty.
+	Memory string
+	Skills string
+}
+
+// Build returns the system prompt.
+func Build(l Layers) (string, error) {
+	soul, err := identity(l.Home, l.FileLimit)
+	if err != nil {
+		return "", err
+	}
+	project, err := projectContext(l.Dir, l.FileLimit)
+	if err != nil {
+		return "", err
+	}
+	sections := []string{soul, toolGuidance(l.Tools), modelGuidance(l), frontNotes[l.Source], l.Skills, l.Memory, project, surroundings(l.Dir)}
+	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n"), nil
+}
+
+// identity reads SOUL.md from the home, and leaves a starter if there is none.
+func identity(home string, limit int) (string, error) {
+	for _, name := range []string{"SOUL.md", "soul.md"} {
+		soul, err := readCapped(filepath.Join(home, name), limit)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err == nil && soul == "":
+			return text("soul"), nil
+		}
+		return soul, err
+	}
+	// O_EXCL: whatever appeared meanwhile stays. A failure costs only the starter.
+	if f, err := os.OpenFile(filepath.Join(home, "SOUL.md"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_, _ = f.WriteString(text("soul") + "\n")
+		_ = f.Close()
+	}
+	return text("soul"), nil
+}
+
+func toolGuidance(tools []string) string {
+	if len(tools) == 0 {
+		return "You have no tools here. <system-note> blocks come from the runtime, not from the user."
+	}
+	guidance := text("work")
+	if slices.Contains(tools, "terminal") && slices.Contains(tools, "patch") {
+		guidance += "\n- Use read_file, search_files and patch for files, and terminal for everything else."
+	}
+	return guidance
+}
+
+// habits holds what each family of models needs to be told, by a word in its name.
+var habits = []struct {
+	names  []string
+	advice string
+}{
+	{[]string{"claude"}, "Do what was asked and no more: no extra features, files or refactoring."},
+	{[]string{"gpt", "codex"}, "Never end on a plan or a promise: if you say you will do something, make the call in the same reply. " +
+		"There is no apply_patch command; give that format to the patch tool."},
+	{[]string{"gemini", "gemma"}, "Copy text to be replaced exactly as read, adding no escapes. After your last call, always write a reply."},
+	{[]string{"qwen", "llama", "mistral", "devstral", "deepseek", "glm", "kimi", "grok", "minimax", "hermes"},
+		"Call tools through the function-calling interface. Never write a call, or invent its result, as text."},
+}
+
+func modelGuidance(l Layers) string {
+	name := strings.ToLower(l.Model[strings.LastIndexByte(l.Model, '/')+1:])
+	for _, h := range habits {
+		if len(l.Tools) > 0 && slices.ContainsFunc(h.names, func(word string) bool { return strings.Contains(name, word) }) {
+			return h.advice
+		}
+	}
+	return ""
+}
+
+var frontNotes = map[string]string{
+	"cli": "You are in the user's terminal. Keep replies short, with little Markdown, and name code as path:line. " +
+		"Your last message should stand alone, as a script may keep only that.",
+}
+
+func surroundings(dir string) string {
+	line := fmt.Sprintf("System: %s/%s. Workspace: %s", runtime.GOOS, runtime.GOARCH, dir)
+	if gitRoot(dir) != "" {
+		line += " (in a git repository)"
+	}
+	return line
+}
+
+func text(name string) string {
+	data, _ := texts.ReadFile("text/" + name + ".md") // embedded, so it is there
+	return strings.TrimSpace(textfile.Clean(data))
+}

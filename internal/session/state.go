@@ -1,0 +1,193 @@
+// Package session is the pure heart of the runtime. It folds a log into a
+// State, and chooses the next step from that state and the inbox.
+package session
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/talaria/talaria/core"
+)
+
+// State is a folded log. The zero value is an empty one.
+type State struct {
+	Setup core.Setup
+	Head  int64
+	Dir   string
+	// Turn is the unfinished turn, or nil.
+	Turn *Turn
+
+	messages  []core.Message
+	toolState map[string]json.RawMessage
+	context   map[string]bool
+	callIDs   map[string]bool
+	answered  map[string]bool
+}
+
+// Turn is the work between a user's message and its End.
+type Turn struct {
+	From core.Speaker
+	// Abandoned is set by a driver that finds the turn open when it takes the
+	// lock. The next entry clears it.
+	Abandoned bool
+
+	keys          []string
+	steps         int
+	calls         []*OpenCall   // those of the newest reply, until all have results
+	reply         *core.Message // the newest message, if it is a reply with no calls
+	ending        core.EndReason
+	continuations int
+	recoveries    int
+	repeats       repeats
+	trail         []string // the last few calls, a line each
+}
+
+// OpenCall is a call and what has happened to it so far.
+type OpenCall struct {
+	core.Call
+	Approval *core.Answer // to the gate's question
+	Answer   *core.Answer // to the tool's question
+
+	started *core.Started
+	ask     *core.Ask
+	askedAt int64
+	result  *core.Result
+}
+
+// Apply folds one more entry into the state.
+func (s *State) Apply(e core.Entry) {
+	s.Head = e.Seq
+	switch body := e.Body.(type) {
+	case core.Setup:
+		s.Setup, s.Dir = body, body.Dir
+		s.toolState = map[string]json.RawMessage{}
+		s.context, s.callIDs, s.answered = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	case core.Message:
+		s.applyMessage(body)
+	}
+	if s.Turn != nil {
+		s.applyToTurn(e)
+	}
+}
+
+func (s *State) applyMessage(m core.Message) {
+	if s.Turn == nil {
+		s.Turn = &Turn{From: m.From}
+	}
+	t := s.Turn
+	s.messages = append(s.messages, m)
+	t.reply = nil
+	if m.Role == core.RoleUser {
+		t.keys = append(t.keys, m.Key)
+		return
+	}
+	t.steps++
+	for _, call := range m.Calls() {
+		s.callIDs[call.ID] = true
+		t.calls = append(t.calls, &OpenCall{Call: call})
+	}
+	if len(t.calls) == 0 {
+		t.reply = &m
+	}
+}
+
+func (s *State) applyToTurn(e core.Entry) {
+	t := s.Turn
+	t.Abandoned = false
+	switch body := e.Body.(type) {
+	case core.Started:
+		t.call(body.Call).started = &body
+	case core.Ask:
+		call := t.call(body.Call)
+		call.ask, call.askedAt = &body, e.Seq
+	case core.Answer:
+		t.applyAnswer(body)
+	case core.Result:
+		s.applyResult(body)
+	case core.Nudge:
+		s.messages = append(s.messages, core.Message{Role: core.RoleUser, Parts: []core.Part{note(body.Text)}})
+		t.reply, t.ending = nil, body.Ends
+		if body.Ends == "" {
+			t.continuations++
+		}
+	case core.Resumed:
+		t.recoveries++
+	case core.End:
+		for _, key := range t.keys {
+			s.answered[key] = true
+		}
+		s.Turn = nil
+	}
+}
+
+func (t *Turn) applyAnswer(answer core.Answer) {
+	call := t.asking()
+	if call == nil {
+		return
+	}
+	if call.ask.Approval {
+		call.Approval = &answer
+	} else {
+		call.Answer = &answer
+	}
+	call.ask = nil
+}
+
+func (s *State) applyResult(r core.Result) {
+	t := s.Turn
+	call := t.call(r.Call)
+	call.result, call.ask = &r, nil
+	t.remember(call.Call, r)
+	if r.Status != core.StatusInterrupted {
+		t.recoveries = 0
+		t.repeats.add(call.Call, r)
+	}
+	if r.Dir != "" {
+		s.Dir = r.Dir
+	}
+	if r.State != nil {
+		s.toolState[call.Name] = r.State
+	}
+	for _, path := range r.Context {
+		s.context[path] = true
+	}
+	if len(t.calls) > 0 && len(t.unfinished()) == 0 {
+		results := make([]core.Result, len(t.calls))
+		for i, c := range t.calls {
+			results[i] = *c.result
+		}
+		s.messages = append(s.messages, core.Message{Role: core.RoleTool, Results: results})
+		t.calls = nil
+	}
+}
+
+// call finds an open call. A stray id gets a throwaway, so that no stored entry
+// can make a session unreadable.
+func (t *Turn) call(id string) *OpenCall {
+	if i := slices.IndexFunc(t.calls, func(c *OpenCall) bool { return c.ID == id }); i >= 0 {
+		return t.calls[i]
+	}
+	return &OpenCall{}
+}
+
+func (t *Turn) unfinished() []*OpenCall {
+	return slices.DeleteFunc(slices.Clone(t.calls), func(c *OpenCall) bool { return c.result != nil })
+}
+
+func (t *Turn) asking() *OpenCall {
+	if i := slices.IndexFunc(t.calls, func(c *OpenCall) bool { return c.ask != nil }); i >= 0 {
+		return t.calls[i]
+	}
+	return nil
+}
+
+// Answered reports whether the turn that took the input with this key has ended.
+func (s *State) Answered(key string) bool { return s.answered[key] }
+
+// ToolState is the last state that the named tool returned.
+func (s *State) ToolState(name string) json.RawMessage { return s.toolState[name] }
+
+// HasContext reports whether a result has introduced this project file.
+func (s *State) HasContext(path string) bool { return s.context[path] }
+
+func note(text string) core.Part { return core.Part{Kind: core.PartNote, Text: text} }

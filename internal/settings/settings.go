@@ -1,0 +1,87 @@
+// Package settings is the shape of config.yaml: each package's options under
+// their key. Only the wiring and the front ends import it.
+package settings
+
+import (
+	"fmt"
+	"time"
+	_ "time/tzdata" // Windows and small containers have no zone files
+
+	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/logs"
+	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/tools/shell"
+)
+
+// File is every setting that Talaria uses.
+type File struct {
+	Model provider.Spec `yaml:"model"`
+	Agent struct {
+		MaxTurns         int      `yaml:"max_turns" min:"1"`
+		Retries          int      `yaml:"api_max_retries"`
+		DisabledToolsets []string `yaml:"disabled_toolsets"`
+	} `yaml:"agent"`
+	Toolsets         []string            `yaml:"toolsets"`
+	PlatformToolsets map[string][]string `yaml:"platform_toolsets"`
+	Terminal         shell.Options       `yaml:"terminal"`
+	Approvals        struct {
+		Mode    string        `yaml:"mode" oneof:"manual smart off false"`
+		Timeout time.Duration `yaml:"timeout" min:"1"`
+	} `yaml:"approvals"`
+	Clarify struct {
+		Timeout time.Duration `yaml:"timeout" min:"1"`
+	} `yaml:"clarify"`
+	ContextFileChars int `yaml:"context_file_max_chars" min:"100"`
+	Display          struct {
+		BusyMode      string `yaml:"busy_input_mode" oneof:"interrupt queue steer"`
+		ShowReasoning bool   `yaml:"show_reasoning"`
+	} `yaml:"display"`
+	Timezone string       `yaml:"timezone"`
+	Logging  logs.Options `yaml:"logging"`
+}
+
+// Settings is a home's settings, laid over the defaults.
+type Settings struct {
+	File
+	*config.Config
+	Home string
+	Zone *time.Location
+	// Notes tell of keys that are not used and variables that are not set.
+	Notes []string
+}
+
+// Load reads the settings of a home; "" means the usual one.
+func Load(home string) (s *Settings, err error) {
+	s = &Settings{File: defaults(), Zone: time.Local}
+	if s.Home, err = config.Home(home); err != nil {
+		return nil, err
+	}
+	if s.Config, err = config.Load(s.Home); err != nil {
+		return nil, err
+	}
+	if s.Notes, err = s.Decode(&s.File); err != nil {
+		return nil, err
+	}
+	if s.Timezone != "" {
+		if s.Zone, err = time.LoadLocation(s.Timezone); err != nil {
+			return nil, fmt.Errorf("timezone: %w; set it to a name such as Europe/Berlin", err)
+		}
+	}
+	return s, nil
+}
+
+func defaults() File {
+	f := File{Toolsets: []string{"hermes-cli"}, Terminal: shell.Defaults(), ContextFileChars: 20_000, Logging: logs.Defaults()}
+	f.Model.Provider = "auto"
+	f.Agent.MaxTurns, f.Agent.Retries = 90, 3
+	f.Approvals.Mode, f.Approvals.Timeout = "manual", time.Minute
+	f.Clarify.Timeout = 2 * time.Minute
+	f.Display.BusyMode = "interrupt"
+	return f
+}
+
+// ApprovalsOff reports whether the settings switch questions off. Hermes saves
+// the mode "off" as false.
+func (s *Settings) ApprovalsOff() bool {
+	return s.Approvals.Mode == "off" || s.Approvals.Mode == "false"
+}

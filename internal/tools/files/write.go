@@ -1,0 +1,37 @@
+package files
+
+import (
+	"context"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/textfile"
+	"github.com/talaria/talaria/internal/tools"
+)
+
+type writeArgs struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+func writeTool() core.Tool {
+	return tools.New("write_file", "Create a file and its folders, or replace all its content.",
+		func(inv core.Invocation, args writeArgs) (core.Effects, error) { return writing(inv, args.Path) }, write)
+}
+
+func write(_ context.Context, inv core.Invocation, args writeArgs) (core.Output, error) {
+	changes := changeset{dir: inv.Dir}
+	d, err := changes.open(args.Path)
+	if err != nil {
+		return core.Output{}, err
+	}
+	// read_file shows no line endings or encoding, so the model cannot repeat them.
+	if !strings.Contains(args.Content, "\r") {
+		args.Content = textfile.WithNewline(args.Content, textfile.Newline(d.text))
+	}
+	if textfile.IsBinary(d.before) {
+		d.encoding = textfile.UTF8
+	}
+	d.text, d.exists = args.Content, true
+	return changes.save()
+}

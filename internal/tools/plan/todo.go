@@ -1,0 +1,69 @@
+// Package plan has the tools with which the agent organises its work: todo and clarify.
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/tools"
+)
+
+const maxTodos = 200
+
+type item struct {
+	ID      string `json:"id"`
+	Content string `json:"content,omitempty"`
+	Status  string `json:"status" enum:"pending,in_progress,completed,cancelled"`
+}
+
+type todoArgs struct {
+	Todos []item `json:"todos,omitempty"`
+	Merge bool   `json:"merge,omitempty" jsonschema:"Update by id instead of replacing the list"`
+}
+
+// Todo returns the todo tool. Its list lives in the session's log.
+func Todo() core.Tool {
+	return tools.New("todo", "Keep a task list for work of several steps, with one item in progress. No arguments reads it.",
+		func(core.Invocation, todoArgs) (core.Effects, error) { return core.Effects{Repeatable: true}, nil }, runTodo)
+}
+
+func runTodo(_ context.Context, inv core.Invocation, args todoArgs) (out core.Output, err error) {
+	list := []item{}
+	if inv.State != nil && (args.Merge || args.Todos == nil) {
+		if err := json.Unmarshal(inv.State, &list); err != nil {
+			return out, err
+		}
+	}
+	for _, next := range args.Todos {
+		switch i := slices.IndexFunc(list, func(old item) bool { return old.ID == next.ID }); {
+		case i >= 0 && !args.Merge:
+			return out, fmt.Errorf("two items have the id %q; give each its own", next.ID)
+		case i >= 0 && next.Content == "":
+			list[i].Status = next.Status
+		case i >= 0:
+			list[i] = next
+		case next.Content == "":
+			return out, fmt.Errorf("item %q has no content; add it, or set merge to update an existing item", next.ID)
+		case len(list) == maxTodos:
+			return out, fmt.Errorf("the list takes at most %d items; drop the finished ones", maxTodos)
+		default:
+			list = append(list, next)
+		}
+	}
+	lines := make([]string, len(list))
+	for i, it := range list {
+		lines[i] = fmt.Sprintf("[%s] %s: %s", it.Status, it.ID, it.Content)
+	}
+	if out.Text = strings.Join(lines, "\n"); out.Text == "" {
+		out.Text = "The list is empty."
+	}
+	if args.Todos != nil {
+		out.Detail = out.Text
+		out.State, err = json.Marshal(list)
+	}
+	return out, err
+}

@@ -1,0 +1,37 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+var (
+	observers    = strings.Fields("[ basename cat cut df diff dirname du echo false grep head id ls nl pwd realpath seq sleep stat tail test tr true uname wc which whoami")
+	gitObservers = strings.Fields("blame diff grep log ls-files rev-parse show status")
+)
+
+// onlyObserves reports whether a command plainly changes nothing, and so can run
+// beside others like it. It orders calls and is no security check.
+func onlyObserves(command string) bool {
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil {
+		return false
+	}
+	observes := true
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.CallExpr:
+			observes = observes && len(n.Args) > 0 && (slices.Contains(observers, n.Args[0].Lit()) ||
+				n.Args[0].Lit() == "git" && len(n.Args) > 1 && slices.Contains(gitObservers, n.Args[1].Lit()))
+		case *syntax.Redirect:
+			target := n.Word.Lit()
+			observes = observes && (n.Op == syntax.RdrIn || target == "/dev/null" || n.Op == syntax.DplOut && (target == "1" || target == "2"))
+		case *syntax.DeclClause, *syntax.FuncDecl, *syntax.LetClause:
+			observes = false
+		}
+		return observes
+	})
+	return observes
+}

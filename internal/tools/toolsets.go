@@ -1,0 +1,61 @@
+package tools
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+)
+
+// Set is a named group of tools.
+type Set struct {
+	Name  string
+	Tools []core.Tool
+}
+
+// Sets is every toolset, in the order in which a model sees the tools.
+type Sets []Set
+
+// bundles are names that stand for several toolsets, or for the absence of one.
+var bundles = map[string][]string{
+	"debugging": {"file", "terminal", "web"},
+	"safe":      {"web", "vision", "image_gen"},
+	"none":      {},
+	"no_mcp":    {},
+}
+
+// Select returns the tools that the names stand for, and the names that stand
+// for nothing. "all", "*" and Hermes's "hermes-PLATFORM" mean every toolset.
+func (sets Sets) Select(names []string) (tools []core.Tool, unknown []string) {
+	chosen := map[string]bool{}
+	for _, name := range names {
+		name = strings.ToLower(strings.TrimSpace(name))
+		members, isBundle := bundles[name]
+		everything := name == "all" || name == "*" || strings.HasPrefix(name, "hermes-")
+		found := isBundle
+		for _, set := range sets {
+			if everything || set.Name == name || slices.Contains(members, set.Name) {
+				chosen[set.Name], found = true, true
+			}
+		}
+		if !found {
+			unknown = append(unknown, name)
+		}
+	}
+	for _, set := range sets {
+		if chosen[set.Name] {
+			tools = append(tools, set.Tools...)
+		}
+	}
+	return tools, unknown
+}
+
+// Names lists what Select accepts.
+func (sets Sets) Names() []string {
+	var names []string
+	for _, set := range sets {
+		names = append(names, set.Name)
+	}
+	return slices.Concat(names, []string{"all"}, slices.Sorted(maps.Keys(bundles)))
+}

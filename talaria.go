@@ -1,0 +1,151 @@
+// Package talaria runs a persistent agent inside your program. It is the same
+// runtime that the talaria command uses, and can share a home with it.
+//
+// Open a [Runtime], create a session, and range over the events of [Runtime.Run].
+// Every step is on disk before the next begins, so after a crash
+// [Runtime.Resume] carries on where the turn stopped.
+package talaria
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/engine"
+	"github.com/talaria/talaria/internal/settings"
+	"github.com/talaria/talaria/internal/store"
+	"github.com/talaria/talaria/internal/tools"
+	"github.com/talaria/talaria/internal/tools/shell"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	ErrClosed    = engine.ErrClosed
+	ErrNoSession = store.ErrNoSession
+	ErrNoToolset = errors.New("unknown toolset")
+)
+
+// Options configures a [Runtime]. With the zero value it behaves as the talaria
+// command does. A field that is set beats the settings.
+type Options struct {
+	// Home holds the settings and the database. The default is $TALARIA_HOME, or
+	// else ~/.talaria.
+	Home string
+
+	// Provider and ModelName choose a model, as --provider and -m do.
+	Provider  string
+	ModelName string
+	// Model is your own model, to be used instead of any provider's. ModelName
+	// then only labels it.
+	Model core.Model
+	// ContextWindow is the model's window in tokens.
+	ContextWindow int
+	// MaxTurns limits the model calls in one turn.
+	MaxTurns int
+
+	// Tools join the built-in ones, as the toolset "custom".
+	Tools []core.Tool
+	// Gate judges each call beside the built-in gate. The stricter verdict wins.
+	Gate core.Gate
+	// Yolo allows what a gate would ask about. What a gate denies stays denied.
+	Yolo bool
+}
+
+// Runtime runs sessions. It is safe for concurrent use, and any number of
+// runtimes, in any number of processes, can share one home.
+type Runtime struct {
+	opts     Options
+	settings *settings.Settings
+	store    *store.Store
+	engine   *engine.Engine
+	models   *models
+	toolsets tools.Sets
+	shell    *shell.Shell
+	close    func() error
+}
+
+// Open reads the settings and opens the database, creating the home if need be.
+// It makes no network request.
+func Open(ctx context.Context, opts Options) (*Runtime, error) {
+	cfg, err := settings.Load(opts.Home)
+	if err != nil {
+		return nil, err
+	}
+	db, err := store.Open(ctx, cfg.Home)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{opts: opts, settings: cfg, store: db}
+	closeLogs, err := r.wire()
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	r.close = sync.OnceValue(func() error {
+		r.engine.Close()
+		r.shell.Close()
+		r.models.close()
+		return errors.Join(db.Close(), closeLogs())
+	})
+	return r, nil
+}
+
+// Close stops all work and ends every process that a tool started. Unfinished
+// turns stay resumable. Closing again does nothing.
+func (r *Runtime) Close() error { return r.close() }
+
+// Run submits a [core.Say] and drives the session until that message's turn has
+// ended. It yields the events from the message to the turn's [core.End]; a
+// [core.Outcome] gathers the answer from them. If another process is driving the
+// session, Run waits its turn. An input whose key has been seen is not submitted
+// again, and Run yields the events of the first.
+//
+// A failed turn is an End entry, not an error. An error is the last value, and
+// means that Run could not go on. If ctx ends or the caller stops ranging, the
+// turn is left resumable; to end it, submit a [core.Cancel].
+func (r *Runtime) Run(ctx context.Context, session string, in core.Input) iter.Seq2[core.Event, error] {
+	return r.engine.Run(ctx, session, in)
+}
+
+// Resume finishes a session's open turn and any messages that wait behind it. It
+// first yields the entries that the newest turn already has, finished or not.
+// Otherwise it behaves as [Runtime.Run] does.
+func (r *Runtime) Resume(ctx context.Context, session string) iter.Seq2[core.Event, error] {
+	return r.engine.Resume(ctx, session)
+}
+
+// Submit stores an input for whichever process drives the session, now or later.
+// When it returns nil the input is on disk. It may be called while ranging over
+// events, to answer a [core.Ask] for instance.
+func (r *Runtime) Submit(ctx context.Context, session string, in core.Input) error {
+	return r.engine.Submit(ctx, session, in)
+}
+
+// Drive does a session's work whenever there is some, and blocks until ctx ends
+// or the runtime closes. With Submit and Watch it makes a chat.
+func (r *Runtime) Drive(ctx context.Context, session string) error {
+	return r.engine.Drive(ctx, session)
+}
+
+// Watch yields a session's entries that come after the given Seq, and then its
+// events as they happen, in any process. It drives nothing, and ends with an
+// error when ctx does.
+func (r *Runtime) Watch(ctx context.Context, session string, after int64) iter.Seq2[core.Event, error] {
+	return r.engine.Watch(ctx, session, after)
+}
+
+// NewTool makes a tool whose arguments are the fields of the struct T. A field is
+// required unless its json tag has omitempty. Its jsonschema tag describes it, and
+// its enum tag lists its values, separated by commas. A call with wrong arguments
+// is explained to the model and never reaches run.
+//
+// effects may be nil, for the zero [core.Effects]. NewTool panics if T cannot be
+// described in JSON Schema.
+func NewTool[T any](
+	name, description string,
+	effects func(core.Invocation, T) (core.Effects, error),
+	run func(context.Context, core.Invocation, T) (core.Output, error),
+) core.Tool {
+	return tools.New(name, description, effects, run)
+}

@@ -1,0 +1,111 @@
+package talaria
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/engine"
+	"github.com/talaria/talaria/internal/logs"
+	"github.com/talaria/talaria/internal/policy"
+	"github.com/talaria/talaria/internal/prompt"
+	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/tools"
+	"github.com/talaria/talaria/internal/tools/files"
+	"github.com/talaria/talaria/internal/tools/plan"
+	"github.com/talaria/talaria/internal/tools/shell"
+)
+
+const customToolset = "custom"
+
+// wire builds the runtime's parts. It starts nothing.
+func (r *Runtime) wire() (closeLogs func() error, err error) {
+	cfg := r.settings
+	rules := policy.Policy{Home: cfg.Home}
+	r.shell = shell.New(cfg.Terminal, commandEnvironment, r.notify)
+	r.toolsets = tools.Sets{
+		{Name: "terminal", Tools: r.shell.Tools()},
+		{Name: "file", Tools: files.Tools(rules.Hidden)},
+		{Name: "todo", Tools: []core.Tool{plan.Todo()}},
+		{Name: "clarify", Tools: []core.Tool{plan.Clarify()}},
+		{Name: customToolset, Tools: r.opts.Tools},
+	}
+	enabled, err := r.enabledTools()
+	if err != nil {
+		return nil, err
+	}
+	log, closeLogs := logs.Open(filepath.Join(cfg.Home, "logs"), cfg.Logging)
+	r.models = newModels(r.opts, cfg)
+	r.engine = engine.New(engine.Config{
+		Store: r.store,
+		Model: func(ctx context.Context) (core.Model, int, error) {
+			m, err := r.models.get(ctx)
+			return m.Model, m.Window, err
+		},
+		Tools:           enabled,
+		Gate:            r.gate(rules.Judge),
+		Context:         prompt.Nested,
+		Scratch:         filepath.Join(cfg.Home, "scratch"),
+		MaxSteps:        cmp.Or(max(r.opts.MaxTurns, 0), cfg.Agent.MaxTurns),
+		ApprovalTimeout: cfg.Approvals.Timeout,
+		QuestionTimeout: cfg.Clarify.Timeout,
+		Now:             func() time.Time { return time.Now().In(cfg.Zone) },
+		Log:             log,
+	})
+	return closeLogs, nil
+}
+
+// enabledTools applies agent.disabled_toolsets, which binds old sessions too.
+func (r *Runtime) enabledTools() (map[string]core.Tool, error) {
+	all, _ := r.toolsets.Select([]string{"all"})
+	enabled := map[string]core.Tool{}
+	for _, tool := range all {
+		if _, taken := enabled[tool.Name]; taken || tool.Name == "" || tool.Run == nil || tool.Schema == nil {
+			return nil, fmt.Errorf("the tool %q needs a name of its own, a Schema and a Run function", tool.Name)
+		}
+		enabled[tool.Name] = tool
+	}
+	disabled, _ := r.toolsets.Select(r.settings.Agent.DisabledToolsets)
+	for _, tool := range disabled {
+		delete(enabled, tool.Name)
+	}
+	return enabled, nil
+}
+
+func (r *Runtime) gate(builtIn core.Gate) core.Gate {
+	return func(ctx context.Context, p core.Proposal) core.Verdict {
+		verdict := builtIn(ctx, p)
+		if r.opts.Gate != nil {
+			if other := r.opts.Gate(ctx, p); other.Decision > verdict.Decision {
+				verdict = other
+			}
+		}
+		if verdict.Decision == core.AskFirst && (r.opts.Yolo || r.settings.ApprovalsOff()) {
+			return core.Verdict{}
+		}
+		return verdict
+	}
+}
+
+// commandEnvironment is ours without the providers' keys, which a command could
+// print for the model to read.
+func commandEnvironment() []string {
+	keys := provider.KeyVariables()
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(keys, name)
+	})
+}
+
+func (r *Runtime) notify(session, text string) {
+	in := core.Input{From: core.Speaker{ID: "talaria"}, Op: core.Say{Text: text, Mode: core.Steer}}
+	if err := r.Submit(context.Background(), session, in); err != nil {
+		r.engine.Log.Warn("a notice was not stored", "session", session, "error", err)
+	}
+}
