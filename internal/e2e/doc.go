@@ -1,0 +1,3 @@
+// Package e2e tests the real binary, with a scratch home, a clean environment and
+// a model server on loopback.
+package e2e

@@ -1,0 +1,194 @@
+//go:build unix
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	_ "github.com/talaria/talaria/internal/front/cli" // so that a change to the binary's code reruns these tests
+	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/testkit"
+)
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "talaria-e2e")
+	if err != nil {
+		log.Fatal(err)
+	}
+	binary = filepath.Join(dir, "talaria")
+	args := []string{"build", "-o", binary}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if out, err := exec.CommandContext(context.Background(), "go", append(args, "../../cmd/talaria")...).CombinedOutput(); err != nil {
+		log.Fatalf("%v\n%s", err, out)
+	}
+	defer os.RemoveAll(dir)
+	m.Run()
+}
+
+// user is someone with a home, a project and a model server.
+type user struct {
+	t          *testing.T
+	home, work string
+	server     *llmtest.Server
+	env        []string
+}
+
+func newUser(t *testing.T, format string, script llmtest.Script) *user {
+	u := bareUser(t)
+	u.server = u.serve(script)
+	testkit.Write(t, u.home, "config.yaml", fmt.Sprintf(
+		"model:\n  provider: custom\n  default: scripted\n  base_url: %s\n  api_mode: %s\n  context_length: 128000\n", u.server.URL, format))
+	return u
+}
+
+// bareUser has no settings. The test must give it a model, or the binary would
+// look for one on this machine's usual ports.
+func bareUser(t *testing.T) *user {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	testkit.OK(t, err)
+	u := &user{t: t, home: filepath.Join(root, ".talaria"), work: filepath.Join(root, "project")}
+	testkit.Write(t, root, "project/.keep", "", "tmp/.keep", "")
+	u.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "TMPDIR=" + root + "/tmp", "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
+	return u
+}
+
+// serve starts a model server, and fails the test if it has to refuse a request.
+func (u *user) serve(script llmtest.Script) *llmtest.Server {
+	server := llmtest.Start(script)
+	u.t.Cleanup(func() {
+		server.Close()
+		testkit.Equal(u.t, server.Refusals(), nil)
+	})
+	return server
+}
+
+func (u *user) configure(yaml string) {
+	testkit.Write(u.t, u.home, "config.yaml", testkit.Read(u.home, "config.yaml")+yaml+"\n")
+}
+
+func (u *user) lastRequest() llmtest.Request {
+	requests := u.server.Requests()
+	if len(requests) == 0 {
+		u.t.Fatal("the model got no request")
+	}
+	return requests[len(requests)-1]
+}
+
+// output can be read while a process writes it.
+type output struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.buf.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.buf.String()
+}
+
+type process struct {
+	*exec.Cmd
+	t              *testing.T
+	stdout, stderr output
+}
+
+type result struct {
+	stdout, stderr string
+	code           int
+}
+
+func (u *user) command(args ...string) *process {
+	ctx, cancel := context.WithTimeout(u.t.Context(), 3*time.Minute)
+	u.t.Cleanup(cancel)
+	p := &process{Cmd: exec.CommandContext(ctx, binary, args...), t: u.t}
+	p.Dir, p.Env, p.Stdout, p.Stderr = u.work, u.env, &p.stdout, &p.stderr
+	return p
+}
+
+func (u *user) start(args ...string) *process {
+	p := u.command(args...)
+	testkit.OK(u.t, p.Start())
+	return p
+}
+
+func (p *process) wait() result {
+	_ = p.Wait() // the code says it
+	testkit.Lacks(p.t, p.stderr.String(), "DATA RACE", "panic:")
+	return result{p.stdout.String(), p.stderr.String(), p.ProcessState.ExitCode()}
+}
+
+func (u *user) run(args ...string) result { return u.start(args...).wait() }
+
+func (u *user) pipe(input string, args ...string) result {
+	p := u.command(args...)
+	p.Stdin = strings.NewReader(input)
+	testkit.OK(u.t, p.Start())
+	return p.wait()
+}
+
+// ok returns the standard output of a run that must succeed.
+func (u *user) ok(args ...string) string {
+	u.t.Helper()
+	r := u.run(args...)
+	if r.code != 0 {
+		u.t.Fatalf("talaria %q exited with %d:\n%s%s", args, r.code, r.stdout, r.stderr)
+	}
+	return r.stdout
+}
+
+// fails returns the standard error of a run that must exit with the code.
+func (u *user) fails(code int, args ...string) string {
+	u.t.Helper()
+	r := u.run(args...)
+	if r.code != code || r.stdout != "" {
+		u.t.Fatalf("talaria %q exited with %d, want %d and no output:\n%s%s", args, r.code, code, r.stdout, r.stderr)
+	}
+	return r.stderr
+}
+
+func (u *user) await(file string) string {
+	u.t.Helper()
+	testkit.Eventually(u.t, file, func() bool { return strings.HasSuffix(testkit.Read(u.work, file), "\n") })
+	return testkit.Read(u.work, file)
+}
+
+func eachFormat(t *testing.T, test func(t *testing.T, format string)) {
+	t.Parallel()
+	for _, format := range llmtest.Formats {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			test(t, format)
+		})
+	}
+}
+
+var (
+	text    = llmtest.Text
+	inOrder = llmtest.InOrder
+)
+
+func call(name string, pairs ...any) llmtest.Reply { return llmtest.Calls(llmtest.Tool(name, pairs...)) }
+
+func shell(command string) llmtest.Reply { return call("terminal", "command", command) }
