@@ -189,6 +189,8 @@ var (
 	inOrder = llmtest.InOrder
 )
 
-func call(name string, pairs ...any) llmtest.Reply { return llmtest.Calls(llmtest.Tool(name, pairs...)) }
+func call(name string, pairs ...any) llmtest.Reply {
+	return llmtest.Calls(llmtest.Tool(name, pairs...))
+}
 
 func shell(command string) llmtest.Reply { return call("terminal", "command", command) }

@@ -259,7 +259,10 @@ func spoilOrFinish(w http.ResponseWriter, r *http.Request, format string, fault 
 				Anthropic: {"type": "ping"},
 			}[format])
 			_ = http.NewResponseController(w).Flush()
-			time.Sleep(5 * time.Millisecond)
+			select {
+			case <-time.After(10 * time.Second):
+			case <-r.Context().Done():
+			}
 		}
 	default:
 		if send(w, finish...); format == Chat {
