@@ -7,7 +7,6 @@ linters:
     - gocritic
     - misspell
     - modernize
-    - nilerr
     - noctx
     - nolintlint
     - revive

@@ -88,7 +88,7 @@ func peakMemory(pid string) (megabytes float64) {
 	lists, _ := filepath.Glob(filepath.Join("/proc", pid, "task/*/children"))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
-		for _, child := range strings.Fields(string(children)) {
+		for child := range strings.FieldsSeq(string(children)) {
 			megabytes += peakMemory(child)
 		}
 	}

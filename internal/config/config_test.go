@@ -60,9 +60,10 @@ func TestFilesLoadHoweverTheyWereSaved(t *testing.T) {
 
 // D15
 func TestMistakesNameTheLineAndQuoteNoSecret(t *testing.T) {
-	bomb := "a: &a [x,x,x,x,x,x,x,x,x,x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a: &a [x,x,x,x,x,x,x,x,x,x]\n")
 	for c := 'b'; c < 'k'; c++ {
-		bomb += fmt.Sprintf("%c: &%c [%s]\n", c, c, strings.Repeat("*"+string(c-1)+", ", 10))
+		bomb.WriteString(fmt.Sprintf("%c: &%c [%s]\n", c, c, strings.Repeat("*"+string(c-1)+", ", 10)))
 	}
 	for _, c := range [][3]string{
 		{"model:\n  api_key: \"hunter2\n", "", "line 2"},
@@ -75,7 +76,7 @@ func TestMistakesNameTheLineAndQuoteNoSecret(t *testing.T) {
 		{"model: [a]", "", `model must be "key: value" lines`},
 		{"timeout: ${UNSET_NAME}", "", "not set"},
 		{"model:hunter2", "", "space after each colon"},
-		{bomb, "", "more than 20000 values"},
+		{bomb.String(), "", "more than 20000 values"},
 		{"a: " + strings.Repeat("[", 5000), "", "nested more than"},
 		{strings.Repeat("#", 1<<20+1), "", "limit of 1 MiB"},
 		{"", "A=1\nhunter2\n", ".env: line 2: expected NAME=value"},

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -91,8 +92,8 @@ func setEnv(text, name, value, newline string) (string, error) {
 	case strings.ContainsAny(value, " \t#$\"\\") || value != strings.TrimSpace(value):
 		value = "'" + value + "'"
 	}
-	for i := len(vars) - 1; i >= 0; i-- { // the last assignment is the one that counts
-		if v := vars[i]; v.name == name {
+	for _, v := range slices.Backward(vars) { // the last assignment is the one that counts
+		if v := v; v.name == name {
 			if strings.HasPrefix(text[v.to:], "#") {
 				value += " "
 			}

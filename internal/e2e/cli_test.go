@@ -38,12 +38,12 @@ func TestJSONPrintsEveryEntryAsALine(t *testing.T) {
 		u := newUser(t, format, inOrder(call("todo"), llmtest.Reply{Text: "Done.", Reasoning: "Hm."}))
 		var kinds []string
 		var reply core.Message
-		streamed := ""
+		var streamed strings.Builder
 		for line := range strings.Lines(u.ok("--json", "-z", "hi")) {
 			var ev core.Event
 			testkit.OK(t, json.Unmarshal([]byte(line), &ev))
 			if ev.Delta != nil {
-				streamed += ev.Delta.Text
+				streamed.WriteString(ev.Delta.Text)
 				continue
 			}
 			kinds = append(kinds, ev.Entry.Body.Kind())
@@ -52,7 +52,7 @@ func TestJSONPrintsEveryEntryAsALine(t *testing.T) {
 			}
 		}
 		testkit.Equal(t, strings.Join(kinds, " "), "message message started result message end")
-		testkit.Equal(t, streamed, "Hm.Done.")
+		testkit.Equal(t, streamed.String(), "Hm.Done.")
 		testkit.Equal(t, reply.Model, "custom/scripted")
 		testkit.Equal(t, reply.Usage, core.Usage{Input: u.lastRequest().InputTokens(), CacheRead: llmtest.CachedTokens, Output: llmtest.OutputTokens})
 	})

@@ -47,14 +47,15 @@ func Read(path string, limit int64) ([]byte, error) {
 func Write(path string, data []byte, perm fs.FileMode) error {
 	path = paths.Real(path)
 	old, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
 		return replace(path, data, perm, nil)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !old.Mode().IsRegular() {
+	case !old.Mode().IsRegular():
 		return fmt.Errorf("%s is not a regular file", path)
 	}
 

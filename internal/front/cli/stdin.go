@@ -24,7 +24,7 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 // readPiped returns all of standard input, unless that is a terminal.
 func readPiped(ctx context.Context) (string, error) {
 	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-		return "", nil //nolint:nilerr // closed is as good as empty
+		return "", nil // closed is as good as empty
 	}
 	hint := time.AfterFunc(3*time.Second, func() {
 		fmt.Fprintln(os.Stderr, "Waiting for standard input to end. If there is none, add </dev/null.")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 )
 
 type responsesItem struct {
@@ -97,9 +98,7 @@ func streamResponses(r Request, reply Reply) (content, finish []object) {
 		for _, piece := range halves(text) {
 			content = append(content, object{"type": deltaType, "output_index": index, "item_id": start["id"], "delta": piece})
 		}
-		for key, value := range start {
-			rest[key] = value
-		}
+		maps.Copy(rest, start)
 		content, output = append(content, object{"type": "response.output_item.done", "output_index": index, "item": rest}), append(output, rest)
 	}
 	if reply.Reasoning != "" {

@@ -111,11 +111,11 @@ func (d *decoder) settle(b *llm.Block, it item) {
 	for _, c := range append(it.Summary[:len(it.Summary):len(it.Summary)], it.Content...) {
 		texts = append(texts, c.Text+c.Refusal)
 	}
-	switch {
-	case b.Kind == core.PartCall:
+	switch b.Kind {
+	case core.PartCall:
 		b.ID, b.Name = cmp.Or(it.CallID, b.ID), cmp.Or(it.Name, b.Name)
 		d.Settle(b, it.Arguments)
-	case b.Kind == core.PartText:
+	case core.PartText:
 		if d.Settle(b, strings.Join(texts, "")); it.Phase != "" {
 			b.Opaque = llm.Opaque(opaque{Phase: it.Phase})
 		}

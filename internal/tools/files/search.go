@@ -121,7 +121,7 @@ func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry
 		return nil
 	}
 	if info, err := entry.Info(); err != nil || s.hidden(info) {
-		return nil //nolint:nilerr // it has just been removed
+		return nil // it has just been removed
 	}
 	if s.line == nil {
 		s.hit(name + "\n")

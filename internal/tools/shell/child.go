@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -59,7 +60,7 @@ func (s *Shell) start(l launch) (*child, error) {
 	}
 	cmd := exec.Command(program, "-c", script) //nolint:noctx // stopping takes the whole group
 	cmd.Dir = l.dir
-	cmd.Env = append(l.env[:len(l.env):len(l.env)], "PWD="+l.dir, "TALARIA_COMMAND="+l.command, "TALARIA_STATE="+l.stateFile)
+	cmd.Env = slices.Concat(l.env, []string{"PWD=" + l.dir, "TALARIA_COMMAND=" + l.command, "TALARIA_STATE=" + l.stateFile})
 	output, input, theirs, err := connect(cmd, l)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func (f fixture) background(command string, pairs ...any) (do func(action string
 }
 
 func (f fixture) awaitEnd(pidFile string) {
-	for _, pid := range strings.Fields(testkit.Read(f.Dir, pidFile)) {
+	for pid := range strings.FieldsSeq(testkit.Read(f.Dir, pidFile)) {
 		testkit.Eventually(f.T, "the end of "+pid, func() bool { return !testkit.Running(f.T, pid) })
 	}
 	testkit.Contains(f.T, testkit.Read(f.Dir, pidFile), "\n")
