@@ -63,7 +63,7 @@ func TestMistakesNameTheLineAndQuoteNoSecret(t *testing.T) {
 	var bomb strings.Builder
 	bomb.WriteString("a: &a [x,x,x,x,x,x,x,x,x,x]\n")
 	for c := 'b'; c < 'k'; c++ {
-		bomb.WriteString(fmt.Sprintf("%c: &%c [%s]\n", c, c, strings.Repeat("*"+string(c-1)+", ", 10)))
+		fmt.Fprintf(&bomb, "%c: &%c [%s]\n", c, c, strings.Repeat("*"+string(c-1)+", ", 10))
 	}
 	for _, c := range [][3]string{
 		{"model:\n  api_key: \"hunter2\n", "", "line 2"},

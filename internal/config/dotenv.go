@@ -93,7 +93,7 @@ func setEnv(text, name, value, newline string) (string, error) {
 		value = "'" + value + "'"
 	}
 	for _, v := range slices.Backward(vars) { // the last assignment is the one that counts
-		if v := v; v.name == name {
+		if v.name == name {
 			if strings.HasPrefix(text[v.to:], "#") {
 				value += " "
 			}
