@@ -17,9 +17,10 @@ const module = "github.com/talaria/talaria"
 // inner ring, and those below its own entry.
 var rings = []string{
 	"core internal/paths internal/termtext",
-	"internal/session internal/textfile internal/clip",
+	"internal/session internal/textfile internal/clip internal/spend",
 	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/policy internal/testkit",
 	"internal/llm internal/tools",
+	"internal/auth internal/catalog",
 	"internal/provider",
 	"internal/settings",
 	".",

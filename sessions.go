@@ -24,6 +24,8 @@ type SessionOptions struct {
 	Dir string
 	// Parent is the session that this one comes from.
 	Parent string
+	// Job names the scheduled job that the session is a run of, for spending.per_job.
+	Job string
 	// Toolsets replaces those of the settings, unless it is nil.
 	Toolsets []string
 }
@@ -31,7 +33,7 @@ type SessionOptions struct {
 // Create stores a new session and returns its id. The prompt and the tools are
 // fixed from here on.
 func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, error) {
-	setup := core.Setup{Source: cmp.Or(opts.Source, "library"), Parent: opts.Parent}
+	setup := core.Setup{Source: cmp.Or(opts.Source, "library"), Parent: opts.Parent, Job: opts.Job}
 	chosen, err := r.chooseTools(setup.Source, opts.Toolsets)
 	if err != nil {
 		return "", err
@@ -42,7 +44,7 @@ func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, erro
 	if info, err := os.Stat(setup.Dir); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("the workspace %s is not a folder", setup.Dir)
 	}
-	model, err := r.Model(ctx)
+	model, err := r.Model(ctx, "")
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/engine"
+	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
@@ -60,10 +61,12 @@ type Runtime struct {
 	settings *settings.Settings
 	store    *store.Store
 	engine   *engine.Engine
-	models   *models
+	models   *provider.Resolver
 	toolsets tools.Sets
 	shell    *shell.Shell
 	close    func() error
+	// switched holds the sessions whose model was switched through this runtime.
+	switched sync.Map
 }
 
 // Open reads the settings and opens the database, creating the home if need be.
@@ -85,7 +88,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	r.close = sync.OnceValue(func() error {
 		r.engine.Close()
 		r.shell.Close()
-		r.models.close()
+		r.models.Close()
 		return errors.Join(db.Close(), closeLogs())
 	})
 	return r, nil
@@ -94,6 +97,9 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 // Close stops all work and ends every process that a tool started. Unfinished
 // turns stay resumable. Closing again does nothing.
 func (r *Runtime) Close() error { return r.close() }
+
+// Home is the folder that holds the settings and the database.
+func (r *Runtime) Home() string { return r.settings.Home }
 
 // Run submits a [core.Say] and drives the session until that message's turn has
 // ended. It yields the events from the message to the turn's [core.End]; a
@@ -118,7 +124,14 @@ func (r *Runtime) Resume(ctx context.Context, session string) iter.Seq2[core.Eve
 // Submit stores an input for whichever process drives the session, now or later.
 // When it returns nil the input is on disk. It may be called while ranging over
 // events, to answer a [core.Ask] for instance.
+// A [core.Switch] to a model that cannot be resolved is refused.
 func (r *Runtime) Submit(ctx context.Context, session string, in core.Input) error {
+	if change, ok := in.Op.(core.Switch); ok {
+		var err error
+		if in.Op, err = r.pin(ctx, session, change); err != nil {
+			return err
+		}
+	}
 	return r.engine.Submit(ctx, session, in)
 }
 

@@ -8,14 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/logs"
 	"github.com/talaria/talaria/internal/policy"
 	"github.com/talaria/talaria/internal/prompt"
-	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/tools"
 	"github.com/talaria/talaria/internal/tools/files"
 	"github.com/talaria/talaria/internal/tools/plan"
@@ -28,7 +27,7 @@ const customToolset = "custom"
 func (r *Runtime) wire() (closeLogs func() error, err error) {
 	cfg := r.settings
 	rules := policy.Policy{Home: cfg.Home}
-	r.shell = shell.New(cfg.Terminal, commandEnvironment, r.notify)
+	r.shell = shell.New(cfg.Terminal, r.commandEnvironment, r.notify)
 	r.toolsets = tools.Sets{
 		{Name: "terminal", Tools: r.shell.Tools()},
 		{Name: "file", Tools: files.Tools(rules.Hidden)},
@@ -41,12 +40,12 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 		return nil, err
 	}
 	log, closeLogs := logs.Open(filepath.Join(cfg.Home, "logs"), cfg.Logging)
-	r.models = newModels(r.opts, cfg)
+	r.models = cfg.Resolver(r.store)
 	r.engine = engine.New(engine.Config{
 		Store: r.store,
-		Model: func(ctx context.Context) (core.Model, int, error) {
-			m, err := r.models.get(ctx)
-			return m.Model, m.Window, err
+		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
+			m, err := r.resolve(ctx, use)
+			return billed(m.Model, use, ""), m.Window, err
 		},
 		Tools:           enabled,
 		Gate:            r.gate(rules.Judge),
@@ -55,7 +54,7 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 		MaxSteps:        cmp.Or(max(r.opts.MaxTurns, 0), cfg.Agent.MaxTurns),
 		ApprovalTimeout: cfg.Approvals.Timeout,
 		QuestionTimeout: cfg.Clarify.Timeout,
-		Now:             func() time.Time { return time.Now().In(cfg.Zone) },
+		Now:             cfg.Now,
 		Log:             log,
 	})
 	return closeLogs, nil
@@ -95,17 +94,17 @@ func (r *Runtime) gate(builtIn core.Gate) core.Gate {
 
 // commandEnvironment is ours without the providers' keys, which a command could
 // print for the model to read.
-func commandEnvironment() []string {
-	keys := provider.KeyVariables()
+func (r *Runtime) commandEnvironment() []string {
+	keys := r.settings.KeyVariables()
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(keys, name)
 	})
 }
 
-func (r *Runtime) notify(session, text string) {
+func (r *Runtime) notify(id, text string) {
 	in := core.Input{From: core.Speaker{ID: "talaria"}, Op: core.Say{Text: text, Mode: core.Steer}}
-	if err := r.Submit(context.Background(), session, in); err != nil {
-		r.engine.Log.Warn("a notice was not stored", "session", session, "error", err)
+	if err := r.Submit(context.Background(), id, in); err != nil {
+		r.engine.Log.Warn("a notice was not stored", "session", id, "error", err)
 	}
 }

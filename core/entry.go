@@ -29,6 +29,7 @@ type Body interface {
 type Setup struct {
 	Source string     `json:"source"`           // the front end that began it, such as "cli"
 	Parent string     `json:"parent,omitempty"` // the session that it came from
+	Job    string     `json:"job,omitempty"`    // the scheduled job that it is a run of
 	Dir    string     `json:"dir"`              // the workspace
 	Model  string     `json:"model"`            // the model at the start
 	System string     `json:"system"`
@@ -93,6 +94,14 @@ type Nudge struct {
 // Resumed records that a driver picked up a turn which another had left.
 type Resumed struct{}
 
+// Switch changes a session's model or reasoning effort, from its next request
+// on. It is both an [Op] and the entry that records it. An empty field changes
+// nothing.
+type Switch struct {
+	Model  string `json:"model,omitempty"` // a name, an alias or "provider:model"
+	Effort string `json:"effort,omitempty"`
+}
+
 // EndReason says why a turn ended.
 type EndReason string
 
@@ -103,6 +112,7 @@ const (
 	EndInterrupted EndReason = "interrupted" // by a newer message
 	EndMaxSteps    EndReason = "max_steps"
 	EndLoop        EndReason = "loop"
+	EndSpendingCap EndReason = "spending_cap"
 	EndFailed      EndReason = "failed"
 )
 
@@ -137,6 +147,9 @@ func (Nudge) Kind() string { return "nudge" }
 func (Resumed) Kind() string { return "resumed" }
 
 // Kind implements [Body].
+func (Switch) Kind() string { return "switch" }
+
+// Kind implements [Body].
 func (End) Kind() string { return "end" }
 
 // DecodeBody parses the JSON of a body of the given kind.
@@ -158,6 +171,8 @@ func DecodeBody(kind string, data []byte) (Body, error) {
 		return decode[Nudge](data)
 	case "resumed":
 		return decode[Resumed](data)
+	case "switch":
+		return decode[Switch](data)
 	case "end":
 		return decode[End](data)
 	}

@@ -19,8 +19,8 @@ const (
 	DeltaText      DeltaKind = "text"
 	DeltaReasoning DeltaKind = "reasoning"
 	DeltaOutput    DeltaKind = "output" // from the running tool named by Call
-	// DeltaNotice tells of a retry or a wait. Text and reasoning streamed since
-	// the last entry are void.
+	// DeltaNotice tells of a retry, a wait or a fallback, unless it is empty. Text
+	// streamed since the last entry is void.
 	DeltaNotice DeltaKind = "notice"
 )
 
@@ -69,7 +69,7 @@ func (o *Outcome) Err() error {
 }
 
 // TurnError reports a turn that gave no complete answer. Its Reason is empty if
-// the turn has not ended.
+// the turn has not ended. A [Model] may return one, to end the turn for that reason.
 type TurnError struct{ End }
 
 func (e *TurnError) Error() string {

@@ -22,7 +22,7 @@ type Speaker struct {
 	Attended bool `json:"attended,omitempty"`
 }
 
-// Op is what an [Input] asks for: [Say], [Reply] or [Cancel].
+// Op is what an [Input] asks for: [Say], [Reply], [Cancel] or [Switch].
 type Op interface{ op() string }
 
 // Mode says what a [Say] does when it meets an unfinished turn.
@@ -46,6 +46,8 @@ type Say struct {
 	Text   string  `json:"text,omitempty"`
 	Images []Image `json:"images,omitempty"`
 	Mode   Mode    `json:"mode,omitempty"`
+	// Model, if set, answers the turn that this message begins, and no other.
+	Model string `json:"model,omitempty"`
 }
 
 // Reply answers the [Ask] with the given ID. It counts once, only from the
@@ -62,6 +64,7 @@ type Cancel struct{}
 func (Say) op() string    { return "say" }
 func (Reply) op() string  { return "reply" }
 func (Cancel) op() string { return "cancel" }
+func (Switch) op() string { return "switch" }
 
 type inputJSON[O any] struct {
 	Key  string  `json:"key,omitempty"`
@@ -90,6 +93,8 @@ func (in *Input) UnmarshalJSON(data []byte) error {
 		in.Op, err = decode[Say](raw.Op)
 	case "reply":
 		in.Op, err = decode[Reply](raw.Op)
+	case "switch":
+		in.Op, err = decode[Switch](raw.Op)
 	case "cancel":
 		in.Op = Cancel{}
 	default:

@@ -34,10 +34,14 @@ type Message struct {
 	Key  string  `json:"key,omitempty"`
 	From Speaker `json:"from,omitzero"`
 
-	// A model's message names its issuer, as "provider/model".
+	// Model is the issuer of a reply, as "provider/model", or the model that a
+	// user's message asked for.
 	Model string `json:"model,omitempty"`
 	Stop  Stop   `json:"stop,omitempty"`
 	Usage Usage  `json:"usage,omitzero"`
+	// Unsigned records that the issuer refused its own opaque data. It gets none
+	// while this message is in the history.
+	Unsigned bool `json:"unsigned,omitempty"`
 
 	// A tool message answers every call of the message before it, in order.
 	Results []Result `json:"results,omitempty"`
@@ -88,6 +92,8 @@ type Usage struct {
 	CacheWrite int `json:"cache_write,omitempty"`
 	Output     int `json:"output,omitempty"`
 	Reasoning  int `json:"reasoning,omitempty"`
+	// Cost is in US dollars, and 0 if the price is unknown.
+	Cost float64 `json:"cost,omitempty"`
 }
 
 // Text joins the message's text parts, without notes or reasoning.

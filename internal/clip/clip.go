@@ -113,3 +113,12 @@ func (b *Buffer) keep() string {
 	}
 	return "All of it is in " + path + " ; use read_file or search_files on it."
 }
+
+// Ends keeps about budget bytes from the two ends of a text, and saves nothing.
+func Ends(text string, budget int) string {
+	const marker = "\n[… left out to save room …]\n"
+	if len(text) <= budget+len(marker) {
+		return text
+	}
+	return strings.ToValidUTF8(text[:budget/2]+marker+text[len(text)-budget/2:], "")
+}

@@ -20,6 +20,8 @@ var ErrQuit = errors.New("quit")
 // Conversation is what a command acts on. A front end implements it.
 type Conversation interface {
 	Runtime() *talaria.Runtime
+	// Session is the current session, or "" before its first input.
+	Session() string
 	// Submit sends an op to the current session, as the person who typed.
 	Submit(ctx context.Context, op core.Op) error
 }
@@ -38,6 +40,10 @@ func All() []Command {
 		{[]string{"steer"}, "TEXT", "Tell the agent something without stopping it", say(core.Steer, "It will see that before its next step.")},
 		{[]string{"queue", "q"}, "TEXT", "Send a message after this turn", say(core.Queue, "Queued.")},
 		{[]string{"stop"}, "", "Stop this turn", stop},
+		{[]string{"model", "provider"}, "[NAME] [--provider P] [--global]", "Show or change the model", model},
+		{[]string{"reasoning"}, "[LEVEL|show|hide]", "Show or change the reasoning effort", reasoning},
+		{[]string{"moa"}, "[PRESET|TEXT]", "Switch to a mixture of agents, or use one for this message", mixture},
+		{[]string{"usage"}, "", "Show this session's tokens and cost", usage},
 		{[]string{"help"}, "", "List the commands", help},
 		{[]string{"quit", "exit"}, "", "Leave; an unfinished turn can be resumed", quit},
 	}
@@ -82,7 +88,7 @@ func quit(context.Context, Conversation, string) (string, error) { return "", Er
 func help(context.Context, Conversation, string) (string, error) {
 	var lines []string
 	for _, cmd := range All() {
-		lines = append(lines, fmt.Sprintf("%-26s %s", "/"+cmd.Names[0]+" "+cmd.Args, cmd.Help))
+		lines = append(lines, fmt.Sprintf("%-40s %s", "/"+cmd.Names[0]+" "+cmd.Args, cmd.Help))
 	}
 	return strings.Join(lines, "\n"), nil
 }

@@ -196,3 +196,26 @@ func FuzzYAML(f *testing.F) {
 		}
 	})
 }
+
+func TestListsAndKeysAreAddedAndRemovedInPlace(t *testing.T) {
+	item := Mapping("name", "a:b", "left", "")
+	for _, c := range [][3]string{
+		{"", "+chain", "chain:\n  - {name: \"a:b\"}\n"},
+		{"chain: # mine\r\nmode: on\r\n", "+chain", "chain: # mine\r\n  - {name: \"a:b\"}\r\nmode: on\r\n"},
+		{"chain: [{name: '${X}'}]\n", "+chain", "chain: [{name: \"${X}\"}, {name: \"a:b\"}]\n"},
+		{"chain:\n  -\n    name: a\n  - name: b # kept\n", "chain.0", "chain:\n  - name: b # kept\n"},
+		{"chain:\n- name: a\nmode: on\n", "chain.0", "chain: []\nmode: on\n"},
+		{"model: {default: a, size: 1}\n", "model.size", "model: {default: a}\n"},
+		{"# top\nmodel:\n  size: 1\n", "model", "# top\n"},
+		{"mode: on\n", "model.size", "mode: on\n"},
+	} {
+		home := testkit.Write(t, t.TempDir(), YAMLFile, c[0])
+		testkit.OK(t, Edit(t.Context(), home, func(doc *Document) error {
+			if key, add := strings.CutPrefix(c[1], "+"); add {
+				return doc.Append(key, item)
+			}
+			return doc.Delete(c[1])
+		}))
+		testkit.Equal(t, testkit.Read(home, YAMLFile), c[2])
+	}
+}

@@ -56,7 +56,7 @@ func VariableFor(key string) string {
 }
 
 func setVariable(ctx context.Context, home, name, value string) error {
-	return rewrite(ctx, home, EnvFile, func(text, newline string) (string, error) { return setEnv(text, name, value, newline) })
+	return Rewrite(ctx, home, EnvFile, func(text, newline string) (string, error) { return setEnv(text, name, value, newline) })
 }
 
 // Document is the text of config.yaml while it is being edited.
@@ -64,7 +64,7 @@ type Document struct{ text, newline string }
 
 // Edit applies changes to config.yaml, all or none.
 func Edit(ctx context.Context, home string, change func(*Document) error) error {
-	return rewrite(ctx, home, YAMLFile, func(text, newline string) (string, error) {
+	return Rewrite(ctx, home, YAMLFile, func(text, newline string) (string, error) {
 		doc := &Document{text, newline}
 		err := change(doc)
 		return doc.text, err
@@ -99,6 +99,12 @@ func (doc *Document) Set(key, value string, schema any) (known bool, err error) 
 	}
 	doc.text, err = splice(doc.text, doc.newline, path, written)
 	return known, err
+}
+
+// Check reports whether a value would be valid for a key.
+func Check(key, value string, schema any) error {
+	_, err := check(strings.Split(key, "."), spell(value), schema)
+	return err
 }
 
 // check decodes the one new value, so that a mistake elsewhere in the file
@@ -141,8 +147,8 @@ func shorthandOf(schema any, section string) string {
 	return ""
 }
 
-// rewrite changes a file under a lock, in its own encoding and line endings.
-func rewrite(ctx context.Context, home, name string, change func(text, newline string) (string, error)) error {
+// Rewrite changes a file of the home under a lock, in its own encoding and line endings.
+func Rewrite(ctx context.Context, home, name string, change func(text, newline string) (string, error)) error {
 	path, locks := filepath.Join(home, name), filepath.Join(home, "locks")
 	if err := os.MkdirAll(locks, 0o700); err != nil {
 		return err

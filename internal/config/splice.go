@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,12 +34,9 @@ func splice(text, newline string, path []string, written string) (string, error)
 		return "", err
 	}
 	e := editor{slices.Collect(strings.Lines(text)), newline}
-	edited := e.set(root, path, written)
-	after, err := parseYAML(textfile.Clean([]byte(edited)))
-	if err != nil || !same(after, with(root, path, value)) {
-		return "", fmt.Errorf("cannot change %s without disturbing the rest; edit the file by hand", strings.Join(path, "."))
-	}
-	return edited, nil
+	doc := Document{text, newline}
+	err = doc.accept(e.set(root, path, written), with(root, path, value), strings.Join(path, "."))
+	return doc.text, err
 }
 
 type editor struct {
@@ -49,13 +45,13 @@ type editor struct {
 }
 
 func (e editor) set(root *node, path []string, written string) string {
-	n, inFlow := root, false
+	n, bracketed := root, false
 	for len(path) > 0 {
 		next := n.child(path[0])
 		if next == nil || next.merged {
 			break
 		}
-		n, path, inFlow = next, path[1:], n.flow
+		n, path, bracketed = next, path[1:], n.flow
 	}
 	switch {
 	case len(path) > 0 && n.kind == mapping && len(n.items) > 0 && n.flow:
@@ -79,7 +75,7 @@ func (e editor) set(root *node, path []string, written string) string {
 		end := e.endOf(last)
 		return endLine(strings.Join(e.lines[:end], ""), e.newline) + e.block(path, written, last.column-1) + strings.Join(e.lines[end:], "")
 	}
-	return e.replace(n, path, written, inFlow)
+	return e.replace(n, path, written, bracketed)
 }
 
 var (
@@ -89,7 +85,7 @@ var (
 )
 
 // replace swaps the value of the key n, keeping a comment on the key's line.
-func (e editor) replace(n *node, below []string, written string, inFlow bool) string {
+func (e editor) replace(n *node, below []string, written string, bracketed bool) string {
 	before, after := e.cut(n.line, n.column)
 	key := keyText.FindStringSubmatch(after)
 	if key == nil {
@@ -98,7 +94,7 @@ func (e editor) replace(n *node, below []string, written string, inFlow bool) st
 	head := strings.TrimRight(key[0], " \t\r\n")
 	before += head
 	rest := strings.TrimLeft(after[len(head):], " \t")
-	if inFlow {
+	if bracketed {
 		return before + " " + inBraces(below, written) + rest[len(flowValue.FindString(rest)):]
 	}
 	remark, _, _ := strings.Cut(rest[len(lineValue.FindString(rest)):], "\n")
@@ -142,7 +138,7 @@ func (e editor) endOf(n *node) int {
 func (e editor) block(path []string, written string, indent int) string {
 	line := strings.Repeat(" ", max(indent, 0)) + path[0] + ":"
 	if len(path) == 1 {
-		return line + " " + written + e.newline
+		return strings.TrimRight(line+" "+written, " ") + e.newline
 	}
 	return line + e.newline + e.block(path[1:], written, indent+2)
 }

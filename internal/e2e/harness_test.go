@@ -189,6 +189,10 @@ var (
 	inOrder = llmtest.InOrder
 )
 
+func refusal(status int, message string) llmtest.Reply {
+	return llmtest.Reply{Status: status, Text: message}
+}
+
 func call(name string, pairs ...any) llmtest.Reply {
 	return llmtest.Calls(llmtest.Tool(name, pairs...))
 }

@@ -25,7 +25,7 @@ const (
 // runCalls runs the longest leading run of calls that are independent and pass
 // the gate. The loop comes back for the rest.
 func (d *driver) runCalls(ctx context.Context, calls []*session.OpenCall) error {
-	_, window, _ := d.Model(ctx) // a failure is reported by the next request
+	_, window, _ := d.Model(ctx, d.state.Use(d.id)) // a failure is reported by the next request
 	budget := d.state.Turn.ResultBudget(window)
 	var batch []job
 	for _, call := range calls[:min(len(calls), maxConcurrentCalls)] {

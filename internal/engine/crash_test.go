@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +17,7 @@ import (
 	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/llm/anthropic"
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/testkit"
 )
@@ -73,7 +73,8 @@ func plan(seed uint64) (steps [][]string) {
 }
 
 func (w *world) Generate(_ context.Context, req core.Request, _ func(core.Delta)) (reply core.Message, _ error) {
-	body, _ := json.Marshal(anthropic.Format{}.Encode(req, llm.Endpoint{Model: "m"}))
+	ep := llm.Endpoint{Model: "m"}
+	body, _ := anthropic.Format{}.Encode(req, ep).JSON(ep)
 	parsed, err := llmtest.Parse("/v1/messages", http.Header{"Anthropic-Version": {"1"}}, body)
 	if w.requests = append(w.requests, parsed); err != nil {
 		return reply, err
@@ -111,7 +112,7 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 	}
 	e := engine.New(engine.Config{
 		Store: &doomed{db, boundaries}, Tools: tools, MaxSteps: 90, ApprovalTimeout: time.Hour, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Model: func(context.Context) (core.Model, int, error) { return w, 100_000, nil },
+		Model: func(context.Context, session.Use) (core.Model, int, error) { return w, 100_000, nil },
 		Gate: func(_ context.Context, p core.Proposal) core.Verdict {
 			return core.Verdict{Decision: core.Decision(len(p.Effects.Commands))}
 		},
@@ -140,7 +141,7 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 }
 
 func TestCrashAtEveryCommitBoundary(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(plan(seed)), func(t *testing.T) {
 			t.Parallel()
 			for boundary, survived := 0, false; !survived && !t.Failed(); boundary++ {

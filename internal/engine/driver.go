@@ -102,7 +102,7 @@ func (d *driver) next(ctx context.Context) (session.Step, error) {
 func (d *driver) generate(ctx context.Context) error {
 	began, head := time.Now(), d.state.Head
 	var reply core.Message
-	model, _, err := d.Model(ctx)
+	model, _, err := d.Model(ctx, d.state.Use(d.id))
 	if err == nil {
 		reply, err = model.Generate(ctx, d.state.Request(d.id), func(delta core.Delta) { d.emit(head, delta) })
 	}
@@ -114,6 +114,9 @@ func (d *driver) generate(ctx context.Context) error {
 		return nil // the loop will find the cancel, or stop for the shutdown
 	}
 	d.Log.Error("model failed", "session", d.id, "error", err)
+	if stop, ok := errors.AsType[*core.TurnError](err); ok && stop.Reason != "" {
+		return d.commit(ctx, "", stop.End)
+	}
 	return d.commit(ctx, "", core.End{Reason: core.EndFailed, Detail: err.Error()})
 }
 

@@ -42,7 +42,7 @@ type Store interface {
 type Config struct {
 	Store Store
 	// Model returns the model to use and its context window in tokens.
-	Model func(ctx context.Context) (model core.Model, window int, err error)
+	Model func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
 	Tools map[string]core.Tool
 	Gate  core.Gate
 	// Context returns the project files that apply to path and are not yet
@@ -124,6 +124,8 @@ func validate(in core.Input) error {
 	var text string
 	switch op := in.Op.(type) {
 	case core.Cancel:
+	case core.Switch:
+		text = op.Model + op.Effort
 	case core.Reply:
 		text = op.Text
 	case core.Say:
@@ -132,7 +134,7 @@ func validate(in core.Input) error {
 		}
 		text = op.Text
 	default:
-		return fmt.Errorf("an input's Op must be a Say, Reply or Cancel value, not %T", op)
+		return fmt.Errorf("an input's Op must be a Say, Reply, Cancel or Switch value, not %T", op)
 	}
 	switch {
 	case len(text) > MaxTextBytes:

@@ -2,8 +2,8 @@ package llm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -21,8 +20,9 @@ import (
 const (
 	remoteStall = 5 * time.Minute
 	// A local server may read a long prompt for many minutes before its first token.
-	localStall    = 20 * time.Minute
-	maxErrorBytes = 64 << 10
+	localStall     = 20 * time.Minute
+	defaultTimeout = time.Hour
+	maxErrorBytes  = 64 << 10
 )
 
 // NewHTTPClient returns a client for model servers. It follows no redirect,
@@ -42,141 +42,129 @@ func NewHTTPClient() *http.Client {
 	}
 }
 
-// Client is a [core.Model] that makes one attempt at one endpoint.
-type Client struct {
-	Endpoint Endpoint
-	Format   Format
-	HTTP     *http.Client
-
-	// unversioned is set once the server has turned out to have no /v1.
-	unversioned atomic.Bool
+// Send returns the Call that makes one HTTP request. Unless ctx ended, its error
+// is an [*Error].
+func Send(client *http.Client) Call {
+	return func(ctx context.Context, ep Endpoint, req core.Request, emit func(core.Delta)) (core.Message, error) {
+		body, err := ep.Format.Encode(req, ep).JSON(ep)
+		if err != nil {
+			return core.Message{}, fmt.Errorf("cannot encode the request: %w", err)
+		}
+		reply, err := exchange(ctx, client, ep, req, body, emit)
+		if reply.Usage.Input == 0 && len(reply.Parts) > 0 { // the caps must count a server that reports nothing
+			reply.Usage.Input, reply.Usage.Output = req.Tokens(), max(reply.Usage.Output, reply.Tokens())
+		}
+		if err == nil {
+			reply.Model = ep.Name()
+			err = recoverCalls(&reply, req)
+		}
+		switch {
+		case err == nil && (reply.Text() != "" || len(reply.Calls()) > 0 || reply.Stop != ""):
+			return reply, nil
+		case ctx.Err() != nil:
+			return core.Message{Usage: reply.Usage}, ctx.Err()
+		}
+		return core.Message{Usage: reply.Usage}, ep.failure(cmp.Or(err, errors.New("the reply was empty")), body)
+	}
 }
 
-// Generate implements [core.Model]. Unless ctx ended, its error is an [*Error].
-func (c *Client) Generate(ctx context.Context, req core.Request, emit func(core.Delta)) (core.Message, error) {
-	ep := c.Endpoint
-	attempt, cancel := context.WithCancelCause(ctx)
+func exchange(ctx context.Context, client *http.Client, ep Endpoint, req core.Request, body []byte, emit func(core.Delta)) (core.Message, error) {
+	timeout, patience := cmp.Or(ep.Timeout, defaultTimeout), cmp.Or(ep.Stall, remoteStall)
+	if ep.IsLocal() {
+		patience = cmp.Or(ep.Stall, localStall)
+	}
+	ctx, stop := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the reply took longer than %v", timeout))
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	patience := ep.stall()
-	stall := time.AfterFunc(patience, func() { cancel(&Error{Message: fmt.Sprintf("no content came for %v", patience)}) })
+	stall := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no content came for %v", patience)) })
 	defer stall.Stop()
 
 	draft := NewDraft(emit, func() { stall.Reset(patience) })
-	resp, err := c.post(attempt, ep, c.Format.Encode(req, ep))
+	resp, err := post(ctx, client, ep, req, body)
 	if err == nil {
 		defer resp.Body.Close()
-		err = readReply(resp.Body, draft, c.Format.Decoder(draft), func(left time.Duration) { stall.Reset(left) })
+		err = readReply(resp.Body, draft, ep.Format.Decoder(draft), func(left time.Duration) { stall.Reset(left) })
 	}
-	reply := draft.Message()
-	reply.Model = ep.Name()
-	switch {
-	case ctx.Err() != nil && err != nil:
-		return core.Message{}, ctx.Err()
-	case err != nil && attempt.Err() != nil:
-		err = context.Cause(attempt)
-	case err == nil && reply.Text() == "" && len(reply.Calls()) == 0 && reply.Stop == "":
-		err = errors.New("the reply was empty")
-	case err == nil:
-		return reply, nil
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	return core.Message{}, ep.failure(err)
+	return draft.Message(), err
 }
 
-func (e Endpoint) stall() time.Duration {
-	switch {
-	case e.Stall > 0:
-		return e.Stall
-	case e.IsLocal():
-		return localStall
-	}
-	return remoteStall
-}
-
-// failure makes any error an [*Error] that is short and holds no key.
-func (e Endpoint) failure(err error) *Error {
+// failure makes any error a classified [*Error] that is short and holds no key.
+func (e Endpoint) failure(err error, request []byte) *Error {
 	failure, ok := errors.AsType[*Error](err)
 	if !ok {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err // its URL may have a key in the query
 		}
-		failure = &Error{Message: err.Error()}
-		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-			failure.Message, failure.unreachable = op.Err.Error(), true
-		}
+		failure = &Error{Message: err.Error(), body: "-"}
+	}
+	failure.Cause = classify(failure)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		failure.Message, failure.Cause = op.Err.Error(), Unreachable
 	}
 	if len(e.Key) >= 8 {
 		failure.Message = strings.ReplaceAll(failure.Message, e.Key, "[key]")
 	}
-	failure.Message, failure.endpoint = fmt.Sprintf("%.600s", failure.Message), e
+	failure.Message, failure.endpoint, failure.request = fmt.Sprintf("%.600s", failure.Message), e, request
 	return failure
 }
 
 // post sends the body, and returns the response if it is a success.
-func (c *Client) post(ctx context.Context, ep Endpoint, body any) (*http.Response, error) {
-	var data bytes.Buffer
-	enc := json.NewEncoder(&data)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(body); err != nil {
-		return nil, &Error{Status: http.StatusBadRequest, Message: err.Error()}
-	}
-	urls := URLs(ep.BaseURL, c.Format.Path())
-	if c.unversioned.Load() {
-		return c.send(ctx, ep, urls[len(urls)-1], data.Bytes())
-	}
-	resp, err := c.send(ctx, ep, urls[0], data.Bytes())
-	if isNotFound(err) && len(urls) > 1 {
-		if other, otherErr := c.send(ctx, ep, urls[1], data.Bytes()); !isNotFound(otherErr) {
-			c.unversioned.Store(otherErr == nil)
-			return other, otherErr
-		}
-	}
-	return resp, err
-}
-
-func isNotFound(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.Status == http.StatusNotFound || failure.Status == http.StatusMethodNotAllowed)
-}
-
-func (c *Client) send(ctx context.Context, ep Endpoint, address string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+func post(ctx context.Context, client *http.Client, ep Endpoint, req core.Request, body []byte) (*http.Response, error) {
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, ep.URL(ep.Format.Path()), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "text/event-stream, application/json")
-	req.Header.Set("User-Agent", "talaria")
+	out.Header.Set("Content-Type", "application/json")
+	out.Header.Set("Accept", "text/event-stream, application/json")
+	out.Header.Set("User-Agent", "talaria")
 	// Not sent. It lets net/http resend when a kept-alive connection proves dead.
-	req.Header["Idempotency-Key"] = nil
-	c.Format.Authorize(req.Header, ep)
-	resp, err := c.HTTP.Do(req)
+	out.Header["Idempotency-Key"] = nil
+	ep.Format.Authorize(out.Header, ep)
+	initiator := "agent"
+	if n := len(req.Messages); n > 0 && req.Messages[n-1].Key != "" {
+		initiator = "user"
+	}
+	for name, value := range ep.Headers {
+		out.Header.Set(name, strings.NewReplacer("{session}", req.Session, "{initiator}", initiator).Replace(value))
+	}
+	resp, err := client.Do(out)
 	if err != nil || resp.StatusCode < 300 {
 		return resp, err
 	}
 	defer resp.Body.Close()
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status says enough without it
 	failure := ParseError(resp.StatusCode, data)
-	failure.RetryAfter = retryAfter(resp.Header)
+	failure.RetryAfter = cmp.Or(retryAfter(resp.Header), failure.RetryAfter)
 	if to, err := resp.Location(); err == nil {
 		failure.Message = "it redirects to " + to.Scheme + "://" + to.Host + to.Path + "; if you trust that, put it in base_url"
 	}
 	return nil, failure
 }
 
-// URLs returns the addresses at which a path may be, the likeliest first. The
-// base may have its version or not, and may be a whole endpoint's URL.
-func URLs(base, path string) []string {
-	u, err := url.Parse(base)
+// URL returns the address of a path on the server. The base may have its version
+// or not, and may be a whole endpoint's URL.
+func (e Endpoint) URL(path string) string {
+	u, err := url.Parse(e.BaseURL)
 	if err != nil {
-		return []string{base}
+		return e.BaseURL
 	}
 	u.Path = strings.TrimRight(u.Path, "/")
 	for _, suffix := range []string{"/chat/completions", "/responses", "/messages"} {
 		u.Path = strings.TrimSuffix(u.Path, suffix)
 	}
-	urls := []string{u.JoinPath("v1", path).String(), u.JoinPath(path).String()}
-	if slices.ContainsFunc(strings.Split(u.Path, "/"), func(s string) bool { return len(s) > 1 && s[0] == 'v' && s[1] >= '0' && s[1] <= '9' }) {
-		return urls[1:]
+	if !e.Unversioned && !hasVersion(e.BaseURL) {
+		u = u.JoinPath("v1")
 	}
-	return urls
+	return u.JoinPath(path).String()
+}
+
+func hasVersion(base string) bool {
+	u, err := url.Parse(base)
+	return err == nil && slices.ContainsFunc(strings.Split(u.Path, "/"), func(s string) bool {
+		return len(s) > 1 && s[0] == 'v' && s[1] >= '0' && s[1] <= '9'
+	})
 }

@@ -67,6 +67,16 @@ func (d *Draft) Write(b *Block, text string) {
 	}
 }
 
+// Alive tells the stall timer of content that is not in a block yet.
+func (d *Draft) Alive() { d.progress() }
+
+// Rethink moves a block's text, which turned out to be thought, to the reasoning.
+func (d *Draft) Rethink(text, reasoning *Block) {
+	d.emit(Notice(""))
+	d.Write(reasoning, text.Text())
+	text.text.Reset()
+}
+
 // Settle gives a block its final text, of which some or all may have streamed.
 func (d *Draft) Settle(b *Block, text string) {
 	if rest, ok := strings.CutPrefix(text, b.Text()); ok {

@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -11,24 +10,26 @@ import (
 	"github.com/talaria/talaria/core"
 )
 
-// Rules is what a target demands of a history, beyond what all demand.
+// Rules is what a format demands of a history, beyond what all demand.
 type Rules struct {
-	// Issuer is the one model whose reasoning and opaque data are kept.
-	Issuer string
 	// MaxID is the longest call id.
 	MaxID int
+	// AnyID lets a model's own ids through whatever their characters. Kimi reads them.
+	AnyID bool
 	// ResultImages says that a tool's result can carry images.
 	ResultImages bool
 }
 
 // Adapt is the last pass over a history. Whatever is stored, what comes out has
 // user and assistant in turn, every call followed by its result, valid JSON for
-// arguments, and no blank text. Notes have become text.
+// arguments, and no blank text. Notes have become text. Reasoning and opaque data
+// are left only where the endpoint issued them.
 //
 // It only ever inserts after what it has emitted, and never merges into it, so
 // the output for a longer history extends that for a shorter one.
-func Adapt(history []core.Message, rules Rules) []core.Message {
-	a := adapter{Rules: rules, ids: map[string]bool{}}
+func Adapt(history []core.Message, ep Endpoint, rules Rules) []core.Message {
+	a := adapter{Rules: rules, Quirks: ep.Quirks, issuer: ep.Name(), ids: map[string]bool{}}
+	a.Unsigned = a.Unsigned || slices.ContainsFunc(history, func(m core.Message) bool { return m.Unsigned && m.Model == a.issuer })
 	for i, m := range history {
 		switch m.Role {
 		case core.RoleUser:
@@ -48,8 +49,10 @@ func Adapt(history []core.Message, rules Rules) []core.Message {
 
 type adapter struct {
 	Rules
-	out []core.Message
-	ids map[string]bool
+	Quirks
+	issuer string
+	out    []core.Message
+	ids    map[string]bool
 }
 
 func (a *adapter) push(role core.Role, parts []core.Part) {
@@ -68,18 +71,21 @@ func (a *adapter) push(role core.Role, parts []core.Part) {
 
 func (a *adapter) parts(m core.Message) []core.Part {
 	parts := make([]core.Part, 0, len(m.Parts))
+	own := m.Model == a.issuer
 	for _, p := range m.Parts {
-		if m.Model != a.Issuer {
+		if !own || a.Unsigned {
 			p.Opaque = nil
 		}
 		switch assistant := m.Role == core.RoleAssistant; {
 		case p.Kind == core.PartText && strings.TrimSpace(p.Text) != "":
-		case p.Kind == core.PartNote:
+		case p.Kind == core.PartNote && !assistant:
 			p = text(note(p.Text))
+		case p.Kind == core.PartImage && a.NoImages && !assistant:
+			p = text(note(unseen))
 		case p.Kind == core.PartImage && p.Image != nil && !assistant:
-		case p.Kind == core.PartReasoning && assistant && m.Model == a.Issuer:
+		case p.Kind == core.PartReasoning && assistant && own:
 		case p.Kind == core.PartCall && p.Call != nil && assistant:
-			p.Call = a.call(*p.Call)
+			p.Call = a.call(*p.Call, own)
 		default:
 			continue
 		}
@@ -88,8 +94,19 @@ func (a *adapter) parts(m core.Message) []core.Part {
 	return parts
 }
 
-func (a *adapter) call(c core.Call) *core.Call {
-	for a.ids[c.ID] || !isName(c.ID, a.MaxID) {
+const unseen = "An image is left out here, because this model cannot see it. Say so if it matters."
+
+func (a *adapter) accepts(id string, own bool) bool {
+	if a.ShortIDs {
+		return len(id) == 9 && isName(id, 9) && !strings.ContainsAny(id, "_-")
+	}
+	return isName(id, a.MaxID) || own && a.AnyID && id != "" && len(id) <= a.MaxID
+}
+
+// call maps an id that the target would refuse to one that depends only on the
+// history before it.
+func (a *adapter) call(c core.Call, own bool) *core.Call {
+	for a.ids[c.ID] || !a.accepts(c.ID, own) {
 		c.ID = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.ID, len(a.ids))))[:9]
 	}
 	a.ids[c.ID] = true
@@ -114,6 +131,9 @@ func (a *adapter) answer(stored []core.Call, results []core.Result) {
 		if strings.TrimSpace(r.Text) == "" {
 			r.Text = "(No output.)"
 		}
+		if a.NoImages && r.Images != nil {
+			r.Images, r.Notes = nil, append(slices.Clip(r.Notes), unseen)
+		}
 		for _, n := range r.Notes {
 			r.Text += "\n\n" + note(n)
 		}
@@ -134,7 +154,7 @@ func (a *adapter) answer(stored []core.Call, results []core.Result) {
 }
 
 func isName(s string, longest int) bool {
-	return s != "" && len(s) <= cmp.Or(longest, len(s)) && !strings.ContainsFunc(s, func(r rune) bool {
+	return s != "" && len(s) <= longest && !strings.ContainsFunc(s, func(r rune) bool {
 		return r != '_' && r != '-' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 	})
 }

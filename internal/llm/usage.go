@@ -8,6 +8,8 @@ import (
 
 // OpenAIUsage is token counts under every name that compatible servers give them.
 type OpenAIUsage struct {
+	Total             int          `json:"total_tokens"`
+	Cost              float64      `json:"cost"`
 	Prompt            int          `json:"prompt_tokens"`
 	Input             int          `json:"input_tokens"`
 	Completion        int          `json:"completion_tokens"`
@@ -32,11 +34,16 @@ func (u *OpenAIUsage) Over(old core.Usage) core.Usage {
 	if u == nil {
 		return old
 	}
-	return core.Usage{
+	usage := core.Usage{
+		Cost:       max(u.Cost, old.Cost),
 		Input:      cmp.Or(u.Prompt, u.Input, old.Input),
 		CacheRead:  cmp.Or(u.PromptDetails.Cached, u.InputDetails.Cached, u.CacheHit, u.Cached, old.CacheRead),
 		CacheWrite: cmp.Or(u.PromptDetails.CacheWrite, u.InputDetails.CacheWrite, old.CacheWrite),
 		Output:     cmp.Or(u.Completion, u.Output, old.Output),
 		Reasoning:  cmp.Or(u.CompletionDetails.Reasoning, u.OutputDetails.Reasoning, old.Reasoning),
 	}
+	if u.Total > usage.Input+usage.Output && usage.Input > 0 {
+		usage.Output = u.Total - usage.Input // Gemini and xAI leave reasoning out of the completion
+	}
+	return usage
 }

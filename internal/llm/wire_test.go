@@ -33,19 +33,28 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// stub returns a client whose requests never leave the process.
-func stub(format string, respond transport) *llm.Client {
-	ep := llm.Endpoint{Provider: "p", Model: "m", BaseURL: "https://models.example/v1"}
-	return &llm.Client{Endpoint: ep, Format: formats[format], HTTP: &http.Client{Transport: respond}}
+// client is an endpoint whose requests never leave the process.
+type client struct {
+	llm.Endpoint
+	llm.Call
 }
 
-func streaming(format string, body io.Reader) *llm.Client {
+func (c *client) Generate(ctx context.Context, req core.Request, emit func(core.Delta)) (core.Message, error) {
+	return c.Call(ctx, c.Endpoint, req, emit)
+}
+
+func stub(format string, respond transport) *client {
+	ep := llm.Endpoint{Provider: "p", Model: "m", BaseURL: "https://models.example/v1", Format: formats[format]}
+	return &client{ep, new(llm.Repairs).Wrap(llm.Send(&http.Client{Transport: respond}))}
+}
+
+func streaming(format string, body io.Reader) *client {
 	return stub(format, func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
 	})
 }
 
-func scripted(format string, script llmtest.Script) (*llm.Client, *llmtest.Server) {
+func scripted(format string, script llmtest.Script) (*client, *llmtest.Server) {
 	server := llmtest.New(script)
 	return stub(format, server.RoundTrip), server
 }
@@ -162,10 +171,10 @@ func TestBrokenStreamsAreRetriedThenFail(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				broken := llmtest.Reply{Text: "Half", Fault: fault}
 				client, server := scripted(format, llmtest.InOrder(broken, llmtest.Text("Whole."), broken))
-				reply, err := generate(t, llm.Retry(client, 2), hi)
+				reply, err := generate(t, llm.Retry(client, 2, time.Minute), hi)
 				testkit.OK(t, err)
 				testkit.Equal(t, reply.Text(), "Whole.")
-				_, err = generate(t, llm.Retry(client, 2), hi)
+				_, err = generate(t, llm.Retry(client, 2, time.Minute), hi)
 				testkit.Fails(t, err, want)
 				testkit.Equal(t, len(server.Requests()), 5)
 			})
@@ -194,7 +203,7 @@ func TestContentKeepsASlowStreamAliveAndLocalServersGetLonger(t *testing.T) {
 				}()
 				return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
 			})
-			client.Endpoint.BaseURL = base
+			client.BaseURL = base
 			return generate(t, client, hi)
 		}
 		reply, err := slow("https://models.example", 4*time.Minute)
@@ -261,7 +270,7 @@ func TestBaseURLWithOrWithoutVersion(t *testing.T) {
 			}
 			return server.RoundTrip(r)
 		})
-		client.Endpoint.BaseURL = "https://models.example" + base
+		client.BaseURL = "https://models.example" + base
 		_, err := generate(t, client, hi)
 		testkit.OK(t, err)
 	}
@@ -272,7 +281,7 @@ func TestRedirectDoesNotCarryTheKeyAway(t *testing.T) {
 	defer elsewhere.Close()
 	server := httptest.NewServer(http.RedirectHandler(elsewhere.URL+"/v1/messages", http.StatusTemporaryRedirect))
 	defer server.Close()
-	client := &llm.Client{Endpoint: llm.Endpoint{Model: "m", BaseURL: server.URL, Key: "k"}, Format: anthropic.Format{}, HTTP: llm.NewHTTPClient()}
+	client := &client{llm.Endpoint{Model: "m", BaseURL: server.URL, Key: "k", Format: anthropic.Format{}}, llm.Send(llm.NewHTTPClient())}
 	_, err := generate(t, client, hi)
 	testkit.Fails(t, err, "redirects to "+elsewhere.URL)
 	testkit.Equal(t, len(elsewhere.Requests()), 0)

@@ -83,6 +83,9 @@ func begin(inbox []Pending, now time.Time) Step {
 		return Wait{}
 	}
 	in := inbox[0]
+	if change, ok := in.Op.(core.Switch); ok {
+		return Record{Bodies: []core.Body{change}, Takes: in.Key}
+	}
 	say, ok := in.Op.(core.Say)
 	if !ok {
 		return Record{Takes: in.Key} // a cancel or a reply that came too late
@@ -103,6 +106,8 @@ func (t *Turn) take(in Pending, now time.Time) (Record, bool) {
 			return Record{Takes: in.Key}, true // the answer is already whole
 		}
 		return Record{Bodies: t.close(core.End{Reason: core.EndCancelled}), Takes: in.Key}, true
+	case core.Switch:
+		return Record{Bodies: []core.Body{op}, Takes: in.Key}, true
 	case core.Reply:
 		step := Record{Takes: in.Key}
 		if asking != nil && asking.ask.ID == op.Ask && in.From.ID == t.From.ID && now.Before(asking.ask.Expires) {
@@ -178,7 +183,7 @@ func CutOff(call string, partial core.Output) core.Result {
 }
 
 func userMessage(in Pending, say core.Say, about string) Record {
-	m := core.Message{Role: core.RoleUser, Key: in.Key, From: in.From}
+	m := core.Message{Role: core.RoleUser, Key: in.Key, From: in.From, Model: say.Model}
 	if say.Text != "" {
 		m.Parts = append(m.Parts, core.Part{Kind: core.PartText, Text: say.Text})
 	}

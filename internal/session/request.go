@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,32 @@ func (s *State) Request(id string) core.Request {
 		Messages: slices.Clip(s.messages),
 		TextOnly: s.Turn != nil && s.Turn.ending != "",
 	}
+}
+
+// Use says which model a session wants, and whose bill its calls go on.
+type Use struct {
+	core.Switch
+	Session, Source, Job string
+	Turn                 int64
+	// ForTurn says that Model was asked for by the turn's message.
+	ForTurn bool
+	// Issuer is the model that gave the turn's newest reply.
+	Issuer string
+}
+
+// Use returns that for the next request.
+func (s *State) Use(id string) Use {
+	use := Use{Switch: s.choice, Session: id, Source: s.Setup.Source, Job: s.Setup.Job}
+	if t := s.Turn; t != nil {
+		use.Turn, use.Issuer, use.Model = t.start, t.issuer, cmp.Or(t.model, use.Model)
+		use.ForTurn = t.model != ""
+	}
+	return use
+}
+
+// Over lays a switch over the choice before it.
+func Over(change, old core.Switch) core.Switch {
+	return core.Switch{Model: cmp.Or(change.Model, old.Model), Effort: cmp.Or(change.Effort, old.Effort)}
 }
 
 // Accept readies a model's reply for the log. Every call gets an id that is

@@ -17,6 +17,7 @@ type State struct {
 	// Turn is the unfinished turn, or nil.
 	Turn *Turn
 
+	choice    core.Switch
 	messages  []core.Message
 	toolState map[string]json.RawMessage
 	context   map[string]bool
@@ -31,6 +32,9 @@ type Turn struct {
 	// lock. The next entry clears it.
 	Abandoned bool
 
+	start         int64
+	model         string // asked for by its first message
+	issuer        string // of its newest reply
 	keys          []string
 	steps         int
 	calls         []*OpenCall   // those of the newest reply, until all have results
@@ -64,6 +68,9 @@ func (s *State) Apply(e core.Entry) {
 		s.context, s.callIDs, s.answered = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	case core.Message:
 		s.applyMessage(body)
+	case core.Switch:
+		s.choice = Over(body, s.choice)
+		return
 	}
 	if s.Turn != nil {
 		s.applyToTurn(e)
@@ -72,7 +79,7 @@ func (s *State) Apply(e core.Entry) {
 
 func (s *State) applyMessage(m core.Message) {
 	if s.Turn == nil {
-		s.Turn = &Turn{From: m.From}
+		s.Turn = &Turn{From: m.From, start: s.Head, model: m.Model}
 	}
 	t := s.Turn
 	s.messages = append(s.messages, m)
@@ -82,6 +89,7 @@ func (s *State) applyMessage(m core.Message) {
 		return
 	}
 	t.steps++
+	t.issuer = m.Model
 	for _, call := range m.Calls() {
 		s.callIDs[call.ID] = true
 		t.calls = append(t.calls, &OpenCall{Call: call})

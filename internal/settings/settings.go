@@ -8,17 +8,22 @@ import (
 	_ "time/tzdata" // Windows and small containers have no zone files
 
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/logs"
 	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/spend"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools/shell"
 )
 
 // File is every setting that Talaria uses.
 type File struct {
-	Model provider.Spec `yaml:"model"`
-	Agent struct {
+	provider.Options `yaml:",inline"`
+	Spending         spend.Caps `yaml:"spending"`
+	Agent            struct {
 		MaxTurns         int      `yaml:"max_turns" min:"1"`
 		Retries          int      `yaml:"api_max_retries"`
+		Effort           string   `yaml:"reasoning_effort" oneof:"none minimal low medium high xhigh max"`
 		DisabledToolsets []string `yaml:"disabled_toolsets"`
 	} `yaml:"agent"`
 	Toolsets         []string            `yaml:"toolsets"`
@@ -84,4 +89,15 @@ func defaults() File {
 // the mode "off" as false.
 func (s *Settings) ApprovalsOff() bool {
 	return s.Approvals.Mode == "off" || s.Approvals.Mode == "false"
+}
+
+// Now is the time in the user's zone.
+func (s *Settings) Now() time.Time { return time.Now().In(s.Zone) }
+
+// Resolver returns the resolver of these settings. The caller closes it.
+func (s *Settings) Resolver(db *store.Store) *provider.Resolver {
+	return provider.New(provider.Config{
+		Options: s.Options, Home: s.Home, Getenv: s.Getenv, HTTP: llm.NewHTTPClient(), Store: db, Retries: s.Agent.Retries,
+		Meter: &spend.Meter{Ledger: db, Caps: s.Spending, Now: s.Now},
+	})
 }

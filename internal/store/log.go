@@ -66,6 +66,17 @@ func scanEntry(rows *sql.Rows) (core.Entry, error) {
 func (s *Store) BeforeLastTurn(ctx context.Context, session string) (seq int64, err error) {
 	err = s.db.QueryRowContext(ctx, `SELECT coalesce((
 		SELECT seq FROM entries WHERE session = $1 AND kind = 'end'
-		AND seq < (SELECT max(seq) FROM entries WHERE session = $1) ORDER BY seq DESC LIMIT 1), 1)`, session).Scan(&seq)
+		AND seq < (SELECT seq FROM entries WHERE session = $1 AND kind = 'message' ORDER BY seq DESC LIMIT 1)
+		ORDER BY seq DESC LIMIT 1), 1)`, session).Scan(&seq)
 	return seq, err
+}
+
+// Choices returns a session's setup and its switches, oldest first.
+func (s *Store) Choices(ctx context.Context, session string) ([]core.Entry, error) {
+	entries, err := query(ctx, s, scanEntry,
+		"SELECT seq, parent, time, kind, body FROM entries WHERE session = $1 AND kind IN ('setup', 'switch') ORDER BY seq", session)
+	if err == nil && len(entries) == 0 {
+		return nil, fmt.Errorf("%w: %q", ErrNoSession, session)
+	}
+	return entries, err
 }

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -29,6 +30,8 @@ type Store struct {
 	home string
 	// writing queues this process's writers, which SQLite would make poll.
 	writing sync.Mutex
+	// riders go out with the next transaction, and so cost no sync of their own.
+	riders []func(context.Context, *sql.Tx) error
 }
 
 // Open opens the database in home, creating and migrating it as needed.
@@ -55,7 +58,16 @@ func Open(ctx context.Context, home string) (*Store, error) {
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return errors.Join(s.flush(context.Background()), s.db.Close()) }
+
+// flush commits any riders.
+func (s *Store) flush(ctx context.Context) error { return s.write(ctx, nil) }
+
+func (s *Store) later(rider func(context.Context, *sql.Tx) error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.riders = append(s.riders, rider)
+}
 
 // write runs fn in one transaction, which is on disk when write returns. Once
 // begun it runs to its end, so that a caller is never unsure of the outcome.
@@ -63,15 +75,27 @@ func (s *Store) write(ctx context.Context, fn func(context.Context, *sql.Tx) err
 	ctx = context.WithoutCancel(ctx)
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	work := slices.Clip(s.riders)
+	if fn != nil {
+		work = append(work, fn)
+	}
+	if len(work) == 0 {
+		return nil
+	}
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	if err := fn(ctx, tx); err != nil {
-		_ = tx.Rollback() // err is the cause; SQLite may have rolled back already
-		return err
+	for _, fn := range work {
+		if err := fn(ctx, tx); err != nil {
+			_ = tx.Rollback() // err is the cause; SQLite may have rolled back already
+			return err
+		}
 	}
-	return tx.Commit()
+	if err = tx.Commit(); err == nil {
+		s.riders = nil
+	}
+	return err
 }
 
 // query collects one value from each row.

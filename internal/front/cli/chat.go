@@ -131,6 +131,9 @@ func (l *lineChat) event(ev core.Event) {
 	}
 }
 
+// ShowReasoning implements [command.ReasoningDisplay].
+func (l *lineChat) ShowReasoning(on bool) { l.show.reasoning = on }
+
 func (l *lineChat) prompt() {
 	if !l.busy {
 		l.show.endLine()

@@ -63,7 +63,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		chatCommand("chat", "Chat, or run one turn with -q"),
-		configCommand(),
+		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
 		leaf("version", "Print the version", func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "talaria version", version())
 			return err

@@ -66,7 +66,7 @@ func configCheck(cmd *cobra.Command, _ []string) error {
 	}
 	fmt.Println("The settings are valid.")
 	return withRuntime(cmd.Context(), talaria.Options{}, func(rt *talaria.Runtime) error {
-		model, err := rt.Model(cmd.Context())
+		model, err := rt.Model(cmd.Context(), "")
 		if err == nil {
 			fmt.Printf("The model is %s, with a window of %d tokens.\n", model.Name, model.Window)
 		}

@@ -25,6 +25,9 @@ type conversation struct {
 // Runtime implements [command.Conversation].
 func (c *conversation) Runtime() *talaria.Runtime { return c.rt }
 
+// Session implements [command.Conversation].
+func (c *conversation) Session() string { return c.id }
+
 // Submit implements [command.Conversation].
 func (c *conversation) Submit(ctx context.Context, op core.Op) error {
 	if err := c.ensure(ctx); err != nil {
@@ -35,7 +38,7 @@ func (c *conversation) Submit(ctx context.Context, op core.Op) error {
 
 func (c *conversation) ensure(ctx context.Context) (err error) {
 	if c.id == "" {
-		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Toolsets: c.flags.toolsets})
+		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets})
 	}
 	return err
 }

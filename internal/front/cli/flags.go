@@ -26,6 +26,7 @@ type chatFlags struct {
 	latest   bool
 	resume   string
 	source   string
+	job      string
 	toolsets []string
 	images   []string
 }
@@ -49,6 +50,7 @@ func chatCommand(name, short string) *cobra.Command {
 	flags.StringArrayVar(&f.images, "image", nil, "attach the image at this `PATH`; can be repeated")
 	flags.IntVar(&f.MaxTurns, "max-turns", 0, "the most model calls in one turn (default agent.max_turns)")
 	flags.StringVar(&f.source, "source", "cli", "the `TAG` under which a new session is filed")
+	flags.StringVar(&f.job, "job", "", "count a new session towards the spending cap of the job with this `NAME`")
 	flags.BoolVar(&f.Yolo, "yolo", false, "approve everything that would be asked about")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(cmd, args); err != nil {
@@ -105,7 +107,7 @@ func (f *chatFlags) run(ctx context.Context, answerOnly bool) error {
 				return err
 			}
 		}
-		model, err := rt.Model(ctx)
+		model, err := rt.Model(ctx, c.id)
 		if model.Found != "" {
 			fmt.Fprintf(os.Stderr, "Using %s, found through %s.\n", model.Name, model.Found)
 		}

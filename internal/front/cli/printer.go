@@ -52,7 +52,9 @@ func (p *printer) delta(d core.Delta) {
 	switch {
 	case d.Kind == core.DeltaNotice:
 		p.streamed.Reset()
-		p.status("[" + d.Text + "]")
+		if p.endLine(); d.Text != "" {
+			p.status("[" + d.Text + "]")
+		}
 	case p.quiet || !p.live:
 	case d.Kind == core.DeltaText:
 		p.streamed.WriteString(d.Text)

@@ -104,6 +104,7 @@ func (d *decoder) start(index int, from block) {
 		}
 	}
 	d.blocks[index] = b
+	d.Alive()
 }
 
 func (d *decoder) extend(e event) {

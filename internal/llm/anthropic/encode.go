@@ -2,6 +2,7 @@
 package anthropic
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -10,21 +11,18 @@ import (
 	"github.com/talaria/talaria/internal/llm"
 )
 
-// defaultMaxTokens is within the limit of every current model. The field is required.
-const defaultMaxTokens = 32_000
+// The format requires a cap on output. The first is within the limit of every
+// current model, and the second is the most that we ask for unbidden.
+const (
+	usualMaxTokens   = 32_000
+	largestMaxTokens = 64_000
+)
+
+// budgets are the thinking tokens of each effort, for models that take no effort.
+var budgets = map[string]int{"minimal": 1024, "low": 4000, "medium": 8000, "high": 16_000, "xhigh": 32_000, "max": 48_000}
 
 // Format implements [llm.Format].
 type Format struct{}
-
-type request struct {
-	Model      string    `json:"model"`
-	Stream     bool      `json:"stream"`
-	MaxTokens  int       `json:"max_tokens"`
-	Tools      []tool    `json:"tools,omitempty"`
-	System     []block   `json:"system,omitempty"`
-	Messages   []message `json:"messages"`
-	ToolChoice *typed    `json:"tool_choice,omitempty"`
-}
 
 type typed struct {
 	Type string `json:"type"`
@@ -80,34 +78,76 @@ func (Format) Authorize(h http.Header, ep llm.Endpoint) {
 	if ep.Key != "" {
 		h.Set("X-Api-Key", ep.Key)
 	}
+	if ep.AlsoBearer {
+		llm.Bearer{}.Authorize(h, ep)
+	}
 }
 
 // Encode implements [llm.Format].
-func (Format) Encode(req core.Request, ep llm.Endpoint) any {
-	body := request{Model: ep.Model, Stream: true, MaxTokens: min(defaultMaxTokens, max(ep.Window/4, 1024))}
+func (Format) Encode(req core.Request, ep llm.Endpoint) llm.Body {
+	limit := ep.OutputCap(min(cmp.Or(ep.MaxOutput, usualMaxTokens), largestMaxTokens, max(ep.Window/3, 1024)))
+	body := llm.Body{"model": ep.Model, "stream": true, "max_tokens": limit}
+	var tools []tool
 	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool(spec))
-	}
-	if req.TextOnly && len(req.Tools) > 0 {
-		body.ToolChoice = &typed{"none"}
+		tools = append(tools, tool{spec.Name, spec.Description, ep.Schema(spec.Schema)})
+		if body["tools"] = tools; req.TextOnly {
+			body["tool_choice"] = typed{"none"}
+		}
 	}
 	breakpoint := &typed{"ephemeral"}
-	if req.System != "" {
-		body.System = []block{{Type: "text", Text: req.System, Cache: breakpoint}} // it covers the tools too
+	if ep.Omits("cache_control") {
+		breakpoint = nil
 	}
-	for _, m := range llm.Adapt(req.Messages, llm.Rules{Issuer: ep.Name(), MaxID: 64, ResultImages: true}) {
-		body.Messages = append(body.Messages, encodeMessage(m))
+	if req.System != "" {
+		body["system"] = []block{{Type: "text", Text: req.System, Cache: breakpoint}} // it covers the tools too
+	}
+	var messages []message
+	for _, m := range llm.Adapt(req.Messages, ep, llm.Rules{MaxID: 64, ResultImages: true}) {
+		messages = append(messages, encodeMessage(m))
 	}
 	// One breakpoint writes the cache at this request's end. Another reads it at
 	// the last one's end, which the server looks for only 20 blocks back.
 	marks := 2
-	for _, m := range slices.Backward(body.Messages) {
+	for _, m := range slices.Backward(messages) {
 		if m.Role == "user" && marks > 0 {
 			m.Content[len(m.Content)-1].Cache = breakpoint
 			marks--
 		}
 	}
+	body["messages"] = messages
+	askForThinking(body, ep, limit, messages)
 	return body
+}
+
+func askForThinking(body llm.Body, ep llm.Endpoint, limit int, messages []message) {
+	switch level := ep.Level(); {
+	case level == "":
+	case level == "none":
+		body["thinking"] = typed{"disabled"}
+	case ep.ThinkingBudget:
+		if budget := min(budgets[level], limit*3/4); budget >= budgets["minimal"] && !continuesThoughtless(messages) {
+			body["thinking"] = llm.Body{"type": "enabled", "budget_tokens": budget}
+		}
+	default:
+		thinking := llm.Body{"type": "adaptive"}
+		if !ep.Omits("display") {
+			thinking["display"] = "summarized" // hidden thinking would look like a stall
+		}
+		if level == "minimal" {
+			level = "low"
+		}
+		body["thinking"], body["output_config"] = thinking, llm.Body{"effort": level}
+	}
+}
+
+// continuesThoughtless reports whether the request is in the middle of a turn that
+// began without thinking, as after a fallback. Older models refuse to start then.
+func continuesThoughtless(messages []message) bool {
+	start := len(messages) - 1
+	for start >= 2 && messages[start].Content[0].Type == "tool_result" {
+		start -= 2
+	}
+	return start < len(messages)-1 && messages[start+1].Content[0].Thinking == nil && messages[start+1].Content[0].Data == ""
 }
 
 func encodeMessage(m core.Message) message {

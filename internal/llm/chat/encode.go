@@ -2,24 +2,16 @@
 package chat
 
 import (
+	"cmp"
 	"encoding/json"
-	"net/http"
+	"slices"
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/llm"
 )
 
 // Format implements [llm.Format].
-type Format struct{}
-
-type request struct {
-	Model         string          `json:"model"`
-	Stream        bool            `json:"stream"`
-	StreamOptions map[string]bool `json:"stream_options,omitempty"`
-	Tools         []tool          `json:"tools,omitempty"`
-	Messages      []message       `json:"messages"`
-	ToolChoice    string          `json:"tool_choice,omitempty"`
-}
+type Format struct{ llm.Bearer }
 
 type tool struct {
 	Type     string `json:"type"`
@@ -34,6 +26,7 @@ type message struct {
 	Role             string          `json:"role"`
 	Content          any             `json:"content"` // a string, parts, or nil beside calls
 	ReasoningContent string          `json:"reasoning_content,omitempty"`
+	Reasoning        string          `json:"reasoning,omitempty"`
 	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
 	ToolCalls        []call          `json:"tool_calls,omitempty"`
 	ToolCallID       string          `json:"tool_call_id,omitempty"`
@@ -57,49 +50,73 @@ type call struct {
 
 // opaque is what this format keeps with a part, to send it back as it came.
 type opaque struct {
-	// InContent says that the reasoning came as reasoning_content.
-	InContent bool            `json:"reasoning_content,omitempty"`
-	Details   json.RawMessage `json:"reasoning_details,omitempty"`
-	Extra     json.RawMessage `json:"extra_content,omitempty"`
+	// Field is the one in which the reasoning came.
+	Field   string          `json:"field,omitempty"`
+	Details json.RawMessage `json:"reasoning_details,omitempty"`
+	Extra   json.RawMessage `json:"extra_content,omitempty"`
 }
 
 // Path implements [llm.Format].
 func (Format) Path() string { return "chat/completions" }
 
-// Authorize implements [llm.Format].
-func (Format) Authorize(h http.Header, ep llm.Endpoint) {
-	if ep.Key != "" {
-		h.Set("Authorization", "Bearer "+ep.Key)
-	}
-}
-
 // Encode implements [llm.Format].
-func (Format) Encode(req core.Request, ep llm.Endpoint) any {
-	body := request{Model: ep.Model, Stream: true, StreamOptions: map[string]bool{"include_usage": true}}
+func (Format) Encode(req core.Request, ep llm.Endpoint) llm.Body {
+	body := llm.Body{"model": ep.Model, "stream": true, "stream_options": llm.Body{"include_usage": true}}
+	var tools []tool
 	for _, spec := range req.Tools {
 		t := tool{Type: "function"}
-		t.Function.Name, t.Function.Description, t.Function.Parameters = spec.Name, spec.Description, spec.Schema
-		body.Tools = append(body.Tools, t)
+		t.Function.Name, t.Function.Description, t.Function.Parameters = spec.Name, spec.Description, ep.Schema(spec.Schema)
+		tools = append(tools, t)
+		if body["tools"] = tools; req.TextOnly {
+			body["tool_choice"] = "none"
+		}
 	}
-	if req.TextOnly && len(req.Tools) > 0 {
-		body.ToolChoice = "none"
+	if limit := ep.OutputCap(0); limit > 0 && ep.CompletionTokens {
+		body["max_completion_tokens"] = limit
+	} else if limit > 0 {
+		body["max_tokens"] = limit
 	}
+	askForReasoning(body, ep)
+	if ep.Dialect == "openrouter" && ep.Is("claude") {
+		body["cache_control"] = llm.Body{"type": "ephemeral"} // Claude caches only when asked
+	}
+
+	var messages []message
 	if req.System != "" {
-		body.Messages = append(body.Messages, message{Role: "system", Content: req.System})
+		messages = append(messages, message{Role: "system", Content: req.System})
 	}
-	for _, m := range llm.Adapt(req.Messages, llm.Rules{Issuer: ep.Name(), MaxID: 40}) {
+	for _, m := range llm.Adapt(req.Messages, ep, llm.Rules{MaxID: 40, AnyID: true}) {
 		switch m.Role {
 		case core.RoleUser:
-			body.Messages = append(body.Messages, user(m))
+			messages = append(messages, user(m))
 		case core.RoleAssistant:
-			body.Messages = append(body.Messages, assistant(m))
+			messages = append(messages, assistant(m, ep))
 		case core.RoleTool:
 			for _, r := range m.Results {
-				body.Messages = append(body.Messages, message{Role: "tool", Content: r.Text, ToolCallID: r.Call})
+				messages = append(messages, message{Role: "tool", Content: r.Text, ToolCallID: r.Call})
 			}
 		}
 	}
+	body["messages"] = messages
 	return body
+}
+
+func askForReasoning(body llm.Body, ep llm.Endpoint) {
+	switch level := ep.Level(); {
+	case level == "":
+	case ep.Dialect == "openrouter" && level == "none":
+		body["reasoning"] = llm.Body{"enabled": false}
+	case ep.Dialect == "openrouter":
+		body["reasoning"] = llm.Body{"effort": level}
+	case ep.Dialect == "enable_thinking":
+		body["enable_thinking"] = level != "none"
+	case ep.Dialect == "thinking" && level == "none":
+		body["thinking"] = llm.Body{"type": "disabled"}
+	case ep.Dialect == "thinking" && !slices.Contains(ep.Efforts, level):
+		body["thinking"] = llm.Body{"type": "enabled"}
+	default:
+		body["reasoning_effort"] = level
+	}
 }
 
 // user sends a plain string where it can, which every server takes.
@@ -120,23 +137,39 @@ func user(m core.Message) message {
 	return out
 }
 
-func assistant(m core.Message) message {
+// unsignedCall is what Gemini takes in place of a signature, on a call that it did not make.
+const unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+func assistant(m core.Message, ep llm.Endpoint) message {
 	out := message{Role: "assistant"}
 	if text := m.Text(); text != "" {
 		out.Content = text
 	}
 	for _, p := range m.Parts {
-		switch kept := llm.OpaqueAs[opaque](p); p.Kind {
-		case core.PartReasoning:
-			if out.ReasoningDetails = kept.Details; kept.InContent {
-				out.ReasoningContent = p.Text
-			}
-		case core.PartCall:
-			c := call{ID: p.Call.ID, Type: "function", ExtraContent: kept.Extra}
+		switch kept := llm.OpaqueAs[opaque](p); {
+		case p.Kind == core.PartCall:
+			c := call{ID: p.Call.ID, Type: "function"}
 			c.Function.Name, c.Function.Arguments = p.Call.Name, p.Call.Args
+			if kept.Extra == nil && ep.SignedCalls && len(out.ToolCalls) == 0 { // only the first is ever signed
+				kept.Extra = json.RawMessage(unsignedCall)
+			}
+			if !ep.Omits("extra_content") {
+				c.ExtraContent = kept.Extra
+			}
 			out.ToolCalls = append(out.ToolCalls, c)
-		default:
+		case p.Kind != core.PartReasoning:
+		case kept.Details != nil && !ep.Omits("reasoning_details"):
+			out.ReasoningDetails = kept.Details
+		case kept.Field == "reasoning_content" || ep.PadReasoning:
+			out.ReasoningContent = p.Text
+		case kept.Field == "reasoning" && ep.IsLocal() && !ep.Omits("reasoning"):
+			out.Reasoning = p.Text
 		}
+	}
+	if ep.Omits("reasoning_content") {
+		out.ReasoningContent = ""
+	} else if ep.PadReasoning {
+		out.ReasoningContent = cmp.Or(out.ReasoningContent, " ")
 	}
 	return out
 }

@@ -4,18 +4,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 )
 
 type chatMessage struct {
 	Role             string
 	Content          json.RawMessage
+	Reasoning        string
 	ReasoningContent string          `json:"reasoning_content"`
 	ReasoningDetails json.RawMessage `json:"reasoning_details"`
 	ToolCallID       string          `json:"tool_call_id"`
 	ToolCalls        []struct {
 		ID, Type     string
 		Function     struct{ Name, Arguments string }
-		ExtraContent json.RawMessage `json:"extra_content"`
+		ExtraContent *struct {
+			Google struct {
+				Signature string `json:"thought_signature"`
+			}
+		} `json:"extra_content"`
 	} `json:"tool_calls"`
 }
 
@@ -45,7 +52,7 @@ func parseChat(r *Request) error {
 		err = errors.Join(err, r.addTool(t.Function.Name, t.Function.Parameters))
 	}
 	for i, raw := range body.Messages {
-		m, problem := parseChatMessage(raw)
+		m, problem := r.parseChatMessage(raw)
 		switch {
 		case problem != nil:
 			return fmt.Errorf("messages[%d]: %w", i, problem)
@@ -60,7 +67,7 @@ func parseChat(r *Request) error {
 	return err
 }
 
-func parseChatMessage(raw []byte) (Message, error) {
+func (r *Request) parseChatMessage(raw []byte) (Message, error) {
 	var in chatMessage
 	if err := strictly(raw, &in); err != nil {
 		return Message{}, err
@@ -86,7 +93,32 @@ func parseChatMessage(raw []byte) (Message, error) {
 		}
 		m.Calls = append(m.Calls, Call{c.ID, c.Function.Name, c.Function.Arguments})
 	}
-	return m, err
+	return m, errors.Join(err, r.checkVendor(in))
+}
+
+var mistralID = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
+
+// checkVendor applies the rules of the vendor whose model is named, in its own words.
+func (r *Request) checkVendor(m chatMessage) error {
+	switch {
+	case r.is("mistral") && m.ReasoningContent != "":
+		return errors.New("extra_forbidden: Extra inputs are not permitted: body messages assistant reasoning_content")
+	case r.is("deepseek") && m.Role == "assistant" && m.ReasoningContent == "":
+		return errors.New("the `reasoning_content` in the thinking mode must be passed back to the API")
+	}
+	for i, c := range m.ToolCalls {
+		switch signed := c.ExtraContent != nil; {
+		case r.is("mistral") && !mistralID.MatchString(c.ID):
+			return fmt.Errorf("tool call id was %s but must be a-z, A-Z, 0-9, with a length of 9", c.ID)
+		case !r.is("gemini") && signed:
+			return errors.New("property 'extra_content' is unsupported")
+		case r.is("gemini") && i == 0 && !signed:
+			return errors.New("function call is missing a thought_signature in functionCall parts")
+		case signed && !slices.Contains([]string{sign(r.Model, c.Function.Name), "skip_thought_signature_validator"}, c.ExtraContent.Google.Signature):
+			return errors.New("invalid thought signature")
+		}
+	}
+	return nil
 }
 
 func streamChat(r Request, reply Reply) (content, finish []object) {
@@ -95,7 +127,11 @@ func streamChat(r Request, reply Reply) (content, finish []object) {
 	}
 	add(object{"role": "assistant", "content": ""})
 	for _, piece := range halves(reply.Reasoning) {
-		add(object{"reasoning_content": piece})
+		if r.is("mistral") {
+			add(object{"content": []object{{"type": "thinking", "thinking": []object{{"type": "text", "text": piece}}}}})
+		} else {
+			add(object{"reasoning_content": piece})
+		}
 	}
 	for _, piece := range halves(reply.Text) {
 		add(object{"content": piece})
@@ -103,7 +139,11 @@ func streamChat(r Request, reply Reply) (content, finish []object) {
 	reason := "stop"
 	for i, call := range reply.Calls {
 		reason = "tool_calls"
-		add(object{"tool_calls": []object{{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}}})
+		start := object{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}
+		if r.is("gemini") && i == 0 {
+			start["extra_content"] = object{"google": object{"thought_signature": sign(r.Model, call.Name)}}
+		}
+		add(object{"tool_calls": []object{start}})
 		for _, piece := range halves(call.Args) {
 			add(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}})
 		}

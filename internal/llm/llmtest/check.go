@@ -36,7 +36,7 @@ func checkHistory(r Request) error {
 		for _, call := range m.Calls {
 			var args map[string]any
 			switch {
-			case used[call.ID] || !validName.MatchString(call.ID):
+			case used[call.ID] || call.ID == "" || r.Format != Chat && !validName.MatchString(call.ID):
 				return fmt.Errorf("message %d: the call id %q is invalid or used twice", i, call.ID)
 			case !validName.MatchString(call.Name):
 				return fmt.Errorf("message %d: %q is no valid tool name", i, call.Name)
@@ -97,5 +97,32 @@ func (r *Request) addTool(name string, schema json.RawMessage) error {
 		return fmt.Errorf("the tool %q is invalid or listed twice", name)
 	}
 	r.Tools = append(r.Tools, name)
-	return nil
+	var whole any
+	_ = json.Unmarshal(schema, &whole) // it has just parsed
+	return r.checkSchema(whole)
+}
+
+func (r *Request) is(family string) bool { return strings.Contains(r.Model, family) }
+
+func (r *Request) checkSchema(value any) (err error) {
+	s, _ := value.(object)
+	properties, _ := s["properties"].(object)
+	required, _ := s["required"].([]any)
+	_, typeList := s["type"].([]any)
+	switch {
+	case s["type"] == "array" && s["items"] == nil:
+		return errors.New("invalid schema: array schema missing items")
+	case !r.is("gemini"):
+	case typeList || s["const"] != nil || s["patternProperties"] != nil || s["$ref"] != nil:
+		return errors.New("invalid JSON payload received: unknown name in function_declarations")
+	case slices.ContainsFunc(required, func(name any) bool { return properties[fmt.Sprint(name)] == nil }):
+		return errors.New("function_declarations.parameters.required: property is not defined")
+	}
+	for _, property := range properties {
+		err = errors.Join(err, r.checkSchema(property))
+	}
+	if s["items"] != nil {
+		err = errors.Join(err, r.checkSchema(s["items"]))
+	}
+	return err
 }

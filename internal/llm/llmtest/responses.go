@@ -9,6 +9,7 @@ import (
 
 type responsesItem struct {
 	Type, ID, Role, Phase string
+	Namespace             string
 	Name, Arguments       string
 	CallID                string `json:"call_id"`
 	Output                string
@@ -20,20 +21,30 @@ type responsesItem struct {
 	}
 }
 
+type responsesTool struct {
+	Name       string
+	Parameters json.RawMessage
+}
+
 func parseResponses(r *Request) error {
 	var body struct {
 		Model, Instructions string
 		ToolChoice          string `json:"tool_choice"`
 		Input               []json.RawMessage
 		Tools               []struct {
-			Name       string
-			Parameters json.RawMessage
+			responsesTool
+			Tools []responsesTool // of a namespace
 		}
 	}
 	err := json.Unmarshal(r.Body, &body)
 	r.Model, r.System, r.TextOnly = body.Model, body.Instructions, body.ToolChoice == "none"
 	for _, t := range body.Tools {
-		err = errors.Join(err, r.addTool(t.Name, t.Parameters))
+		if t.Tools == nil {
+			t.Tools = []responsesTool{t.responsesTool}
+		}
+		for _, member := range t.Tools {
+			err = errors.Join(err, r.addTool(member.Name, member.Parameters))
+		}
 	}
 	afterReasoning := false
 	for i, raw := range body.Input {

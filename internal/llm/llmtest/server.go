@@ -63,6 +63,11 @@ func Tool(name string, pairs ...any) Call {
 	return Call{Name: name, Args: marshal(args)}
 }
 
+// Key returns the credential that came with the request.
+func (r Request) Key() string {
+	return cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+}
+
 // Last returns the newest message.
 func (r Request) Last() Message { return r.Messages[len(r.Messages)-1] }
 

@@ -62,6 +62,7 @@ func (d *decoder) decode(data []byte) error {
 			delete(d.blocks, e.key(kind))
 			b := d.block(e, kind)
 			b.ID, b.Name = e.Item.CallID, e.Item.Name
+			d.Alive() // hidden reasoning shows only as new items
 		}
 	case "output_item.done":
 		if kind, ok := kinds[e.Item.Type]; ok {

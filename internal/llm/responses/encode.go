@@ -4,26 +4,16 @@ package responses
 
 import (
 	"encoding/json"
-	"net/http"
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/llm"
 )
 
 // Format implements [llm.Format].
-type Format struct{}
+type Format struct{ llm.Bearer }
 
-type request struct {
-	Model        string   `json:"model"`
-	Stream       bool     `json:"stream"`
-	Store        bool     `json:"store"`
-	Include      []string `json:"include,omitempty"`
-	CacheKey     string   `json:"prompt_cache_key,omitempty"`
-	Tools        []tool   `json:"tools,omitempty"`
-	Instructions string   `json:"instructions,omitempty"`
-	Input        []item   `json:"input"`
-	ToolChoice   string   `json:"tool_choice,omitempty"`
-}
+// namespace groups the tools for the servers that demand a group.
+const namespace = "talaria"
 
 type tool struct {
 	Type        string          `json:"type"`
@@ -45,6 +35,7 @@ type item struct {
 	Encrypted string    `json:"encrypted_content,omitempty"`
 	CallID    string    `json:"call_id,omitempty"`
 	Name      string    `json:"name,omitempty"`
+	Namespace string    `json:"namespace,omitempty"`
 	Arguments string    `json:"arguments,omitempty"`
 	Output    string    `json:"output,omitempty"`
 }
@@ -68,37 +59,48 @@ type opaque struct {
 // Path implements [llm.Format].
 func (Format) Path() string { return "responses" }
 
-// Authorize implements [llm.Format].
-func (Format) Authorize(h http.Header, ep llm.Endpoint) {
-	if ep.Key != "" {
-		h.Set("Authorization", "Bearer "+ep.Key)
-	}
-}
-
 // Encode implements [llm.Format].
-func (Format) Encode(req core.Request, ep llm.Endpoint) any {
-	body := request{
-		Model: ep.Model, Stream: true, Include: []string{"reasoning.encrypted_content"},
-		CacheKey: req.Session, Instructions: req.System,
+func (Format) Encode(req core.Request, ep llm.Endpoint) llm.Body {
+	body := llm.Body{"model": ep.Model, "stream": true, "store": false, "instructions": req.System}
+	if req.Session != "" {
+		body["prompt_cache_key"] = req.Session
 	}
+	if limit := ep.OutputCap(0); limit > 0 {
+		body["max_output_tokens"] = limit
+	}
+	if ep.Reasons == nil || *ep.Reasons {
+		body["include"] = []string{"reasoning.encrypted_content"}
+	}
+	if level := ep.Level(); level == "none" || level != "" && ep.Omits("summary") {
+		body["reasoning"] = llm.Body{"effort": level}
+	} else if level != "" {
+		body["reasoning"] = llm.Body{"effort": level, "summary": "auto"}
+	}
+	var tools []tool
 	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool{Type: "function", Name: spec.Name, Description: spec.Description, Parameters: spec.Schema})
+		tools = append(tools, tool{Type: "function", Name: spec.Name, Description: spec.Description, Parameters: ep.Schema(spec.Schema)})
+		if body["tools"] = tools; req.TextOnly {
+			body["tool_choice"] = "none"
+		}
 	}
-	if req.TextOnly && len(req.Tools) > 0 {
-		body.ToolChoice = "none"
+	if ep.ToolNamespace && tools != nil {
+		body["tools"] = []llm.Body{{"type": "namespace", "name": namespace, "description": "The agent's tools.", "tools": tools}}
 	}
-	for _, m := range llm.Adapt(req.Messages, llm.Rules{Issuer: ep.Name(), MaxID: 64}) {
+
+	var input []item
+	for _, m := range llm.Adapt(req.Messages, ep, llm.Rules{MaxID: 64}) {
 		switch m.Role {
 		case core.RoleUser:
-			body.Input = append(body.Input, user(m))
+			input = append(input, user(m))
 		case core.RoleAssistant:
-			body.Input = append(body.Input, assistant(m)...)
+			input = append(input, assistant(m, ep)...)
 		case core.RoleTool:
 			for _, r := range m.Results {
-				body.Input = append(body.Input, item{Type: "function_call_output", CallID: r.Call, Output: r.Text})
+				input = append(input, item{Type: "function_call_output", CallID: r.Call, Output: r.Text})
 			}
 		}
 	}
+	body["input"] = input
 	return body
 }
 
@@ -114,17 +116,34 @@ func user(m core.Message) item {
 	return out
 }
 
-func assistant(m core.Message) (items []item) {
+func assistant(m core.Message, ep llm.Endpoint) (items []item) {
 	for _, p := range m.Parts {
+		var it item
 		switch kept := llm.OpaqueAs[opaque](p); {
 		case p.Kind == core.PartText:
-			items = append(items, item{Type: "message", Role: "assistant", Phase: kept.Phase, Content: []content{{Type: "output_text", Text: p.Text}}})
+			it = item{Type: "message", Role: "assistant", Content: []content{{Type: "output_text", Text: p.Text}}}
+			if !ep.Omits("phase") {
+				it.Phase = kept.Phase
+			}
 		case p.Kind == core.PartCall:
-			items = append(items, item{Type: "function_call", CallID: p.Call.ID, Name: p.Call.Name, Arguments: p.Call.Args})
+			it = item{Type: "function_call", CallID: p.Call.ID, Name: p.Call.Name, Arguments: p.Call.Args}
+			if ep.ToolNamespace {
+				it.Namespace = namespace
+			}
 		case kept.Encrypted != "":
-			// With no id: nothing is stored for one to refer to.
-			items = append(items, item{Type: "reasoning", Summary: append([]content{}, kept.Summary...), Encrypted: kept.Encrypted})
+			it = item{Type: "reasoning", Summary: []content{}, Encrypted: kept.Encrypted}
+			for _, c := range kept.Summary {
+				if c.Text != "" {
+					it.Summary = append(it.Summary, c)
+				}
+			}
+			if ep.ReasoningIDs { // others would look the id up, and nothing is stored
+				it.ID = kept.ID
+			}
+		default:
+			continue
 		}
+		items = append(items, it)
 	}
 	for items[len(items)-1].Type == "reasoning" { // refused unless something follows it
 		items = items[:len(items)-1]
