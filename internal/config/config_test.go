@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -218,4 +219,18 @@ func TestListsAndKeysAreAddedAndRemovedInPlace(t *testing.T) {
 		}))
 		testkit.Equal(t, testkit.Read(home, YAMLFile), c[2])
 	}
+}
+
+func FuzzAppendAndDelete(f *testing.F) {
+	f.Add("chain:\n- name: a # c\n- {name: b}\nmode: on\n", "chain.0")
+	f.Fuzz(func(t *testing.T, text, key string) {
+		home := testkit.Write(t, t.TempDir(), YAMLFile, text)
+		err := Edit(t.Context(), home, func(doc *Document) error { return cmp.Or(doc.Append("chain", Mapping("name", "n")), doc.Delete(key)) })
+		if err != nil {
+			testkit.Equal(t, testkit.Read(home, YAMLFile), text)
+			return
+		}
+		_, err = Load(home)
+		testkit.OK(t, err)
+	})
 }

@@ -77,3 +77,12 @@ func TestToolLoopOnARealLlamaServer(t *testing.T) {
 		})
 	}
 }
+
+func TestWindowIsLearnedFromARealLlamaServer(t *testing.T) {
+	t.Parallel()
+	u := bareUser(t)
+	testkit.Write(t, u.home, "config.yaml", "model: {base_url: "+startLlama(t, 20480)+", api_key: test}\n")
+	testkit.Eventually(t, "the window", func() bool {
+		return strings.Contains(u.ok("config", "check"), "custom/tiny, with a window of 20480 tokens")
+	})
+}

@@ -63,9 +63,10 @@ func (r *schemaRewriter) rewrite(value any) map[string]any {
 	for key, child := range s {
 		switch child := child.(type) {
 		case map[string]any:
-			if key == "items" || key == "additionalProperties" {
+			switch key {
+			case "items", "additionalProperties":
 				s[key] = r.rewrite(child)
-			} else if key == "properties" || key == "$defs" || key == "definitions" {
+			case "properties", "$defs", "definitions":
 				named := map[string]any{}
 				for _, name := range slices.Sorted(maps.Keys(child)) {
 					named[name] = r.rewrite(child[name])

@@ -190,3 +190,14 @@ func TestRequestIsFittedToASmallerWindow(t *testing.T) {
 	testkit.Contains(t, last.Last().Text, "end 299")
 	testkit.Equal(t, len(req.Messages[4].Results[0].Text), 40_005)
 }
+
+func FuzzSchema(f *testing.F) {
+	f.Add(`{"properties":{"a":{"$ref":"#/$defs/a"},"b":{"type":["array","null"]}},"$defs":{"a":{"oneOf":[{"const":1},{"$ref":"#/$defs/a"}]}},"required":["c"]}`)
+	f.Fuzz(func(t *testing.T, schema string) {
+		for _, model := range []string{"gpt", "gemini"} {
+			var got map[string]any
+			testkit.OK(t, json.Unmarshal(llm.Endpoint{Model: model}.Schema([]byte(schema)), &got))
+			testkit.Equal(t, got["type"], any("object"))
+		}
+	})
+}
