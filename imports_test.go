@@ -16,10 +16,10 @@ const module = "github.com/talaria/talaria"
 // rings lists the packages from the centre out. A package may import those of an
 // inner ring, and those below its own entry.
 var rings = []string{
-	"core internal/paths internal/termtext",
-	"internal/session internal/textfile internal/clip internal/spend",
-	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/policy internal/testkit",
-	"internal/llm internal/tools",
+	"core internal/paths internal/termtext internal/sqlite",
+	"internal/session internal/textfile internal/clip internal/spend internal/search",
+	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/policy internal/testkit internal/summary",
+	"internal/llm internal/tools internal/archive",
 	"internal/auth internal/catalog",
 	"internal/provider",
 	"internal/settings",

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/talaria/talaria/core"
@@ -52,6 +53,10 @@ type Options struct {
 	Gate core.Gate
 	// Yolo allows what a gate would ask about. What a gate denies stays denied.
 	Yolo bool
+
+	// BeforeCompaction is shown the messages that a summary is about to replace, so
+	// that it can save what matters. The turn waits for it.
+	BeforeCompaction func(ctx context.Context, session string, leaving []core.Message)
 }
 
 // Runtime runs sessions. It is safe for concurrent use, and any number of
@@ -65,8 +70,10 @@ type Runtime struct {
 	toolsets tools.Sets
 	shell    *shell.Shell
 	close    func() error
-	// switched holds the sessions whose model was switched through this runtime.
-	switched sync.Map
+	chores   *chores
+	// These are by session: whose model was switched through this runtime, whose
+	// title has been asked for, and whose last summary failed.
+	switched, entitled, failedSummaries sync.Map
 }
 
 // Open reads the settings and opens the database, creating the home if need be.
@@ -87,6 +94,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	}
 	r.close = sync.OnceValue(func() error {
 		r.engine.Close()
+		r.chores.close()
 		r.shell.Close()
 		r.models.Close()
 		return errors.Join(db.Close(), closeLogs())
@@ -100,6 +108,11 @@ func (r *Runtime) Close() error { return r.close() }
 
 // Home is the folder that holds the settings and the database.
 func (r *Runtime) Home() string { return r.settings.Home }
+
+// Warnings are things about this home that its user should know.
+func (r *Runtime) Warnings() []string {
+	return slices.DeleteFunc(append(r.unknownToolsets(), r.store.Warning), func(s string) bool { return s == "" })
+}
 
 // Run submits a [core.Say] and drives the session until that message's turn has
 // ended. It yields the events from the message to the turn's [core.End]; a
@@ -136,8 +149,10 @@ func (r *Runtime) Submit(ctx context.Context, session string, in core.Input) err
 }
 
 // Drive does a session's work whenever there is some, and blocks until ctx ends
-// or the runtime closes. With Submit and Watch it makes a chat.
+// or the runtime closes. With Submit and Watch it makes a chat. While it runs, the
+// runtime also does what can wait, such as having a model write titles.
 func (r *Runtime) Drive(ctx context.Context, session string) error {
+	defer r.chores.allow()()
 	return r.engine.Drive(ctx, session)
 }
 

@@ -300,11 +300,11 @@ func TestSessionsRecordWhereTheyCameFrom(t *testing.T) {
 func TestBadInputIsRefused(t *testing.T) {
 	f := open(t, talaria.Options{})
 	for want, op := range map[string]core.Op{
-		"must be a Say":     nil,
-		"empty":             core.Say{Text: " \n"},
-		"limit of 4 MiB":    core.Say{Text: strings.Repeat("x", 4<<20+1)},
-		"unknown mode":      core.Say{Text: "x", Mode: "now"},
-		"between 1 byte an": core.Say{Images: make([]core.Image, 1)},
+		"one of the Op types": nil,
+		"empty":               core.Say{Text: " \n"},
+		"limit of 4 MiB":      core.Say{Text: strings.Repeat("x", 4<<20+1)},
+		"unknown mode":        core.Say{Text: "x", Mode: "now"},
+		"between 1 byte an":   core.Say{Images: make([]core.Image, 1)},
 	} {
 		testkit.Fails(t, f.Submit(t.Context(), f.id, core.Input{Op: op}), want)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/talaria/talaria/internal/tools"
 	"github.com/talaria/talaria/internal/tools/files"
 	"github.com/talaria/talaria/internal/tools/plan"
+	"github.com/talaria/talaria/internal/tools/recall"
 	"github.com/talaria/talaria/internal/tools/shell"
 )
 
@@ -28,19 +29,21 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 	cfg := r.settings
 	rules := policy.Policy{Home: cfg.Home}
 	r.shell = shell.New(cfg.Terminal, r.commandEnvironment, r.notify)
+	past := recall.Archive{Store: r.store, Recap: r.recap}
 	r.toolsets = tools.Sets{
 		{Name: "terminal", Tools: r.shell.Tools()},
 		{Name: "file", Tools: files.Tools(rules.Hidden)},
 		{Name: "todo", Tools: []core.Tool{plan.Todo()}},
 		{Name: "clarify", Tools: []core.Tool{plan.Clarify()}},
+		{Name: "session_search", Tools: []core.Tool{past.Search()}},
 		{Name: customToolset, Tools: r.opts.Tools},
 	}
-	enabled, err := r.enabledTools()
+	enabled, err := r.enabledTools(past.Recall())
 	if err != nil {
 		return nil, err
 	}
 	log, closeLogs := logs.Open(filepath.Join(cfg.Home, "logs"), cfg.Logging)
-	r.models = cfg.Resolver(r.store)
+	r.models, r.chores = cfg.Resolver(r.store), newChores(log)
 	r.engine = engine.New(engine.Config{
 		Store: r.store,
 		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
@@ -49,6 +52,8 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 		},
 		Tools:           enabled,
 		Gate:            r.gate(rules.Judge),
+		Compactor:       engine.Compactor{Compression: cfg.Compression, Summarise: r.summarise, Pinned: plan.Pinned, Fetchers: []string{"session_search", "recall"}},
+		Ended:           r.turnEnded,
 		Context:         prompt.Nested,
 		Scratch:         filepath.Join(cfg.Home, "scratch"),
 		MaxSteps:        cmp.Or(max(r.opts.MaxTurns, 0), cfg.Agent.MaxTurns),
@@ -60,11 +65,12 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 	return closeLogs, nil
 }
 
-// enabledTools applies agent.disabled_toolsets, which binds old sessions too.
-func (r *Runtime) enabledTools() (map[string]core.Tool, error) {
+// enabledTools applies agent.disabled_toolsets, which binds old sessions too. The
+// others are in no toolset.
+func (r *Runtime) enabledTools(others ...core.Tool) (map[string]core.Tool, error) {
 	all, _ := r.toolsets.Select([]string{"all"})
 	enabled := map[string]core.Tool{}
-	for _, tool := range all {
+	for _, tool := range append(all, others...) {
 		if _, taken := enabled[tool.Name]; taken || tool.Name == "" || tool.Run == nil || tool.Schema == nil {
 			return nil, fmt.Errorf("the tool %q needs a name of its own, a Schema and a Run function", tool.Name)
 		}
@@ -102,8 +108,14 @@ func (r *Runtime) commandEnvironment() []string {
 	})
 }
 
+func (r *Runtime) turnEnded(id string, end core.End) {
+	if end.Reason == core.EndDone {
+		r.chores.start("title", func(ctx context.Context) error { return r.entitle(ctx, id) })
+	}
+}
+
 func (r *Runtime) notify(id, text string) {
-	in := core.Input{From: core.Speaker{ID: "talaria"}, Op: core.Say{Text: text, Mode: core.Steer}}
+	in := core.Input{From: core.Speaker{ID: session.Runtime}, Op: core.Say{Text: text, Mode: core.Steer}}
 	if err := r.Submit(context.Background(), id, in); err != nil {
 		r.engine.Log.Warn("a notice was not stored", "session", id, "error", err)
 	}

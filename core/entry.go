@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// Entry is one fact in a session's append-only log. Seq counts from 1 without
-// gaps, and Parent is the entry that this one follows.
+// Entry is one fact in a session's append-only log. Seq counts from 1, and Parent
+// is the entry that this one follows: the one before it, except after a [Rewind].
+// The conversation is the path from the newest entry back to the first.
 type Entry struct {
 	Seq    int64
 	Parent int64
@@ -63,6 +64,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// Context names the project files that Notes introduce.
 	Context []string `json:"context,omitempty"`
+	// Seq is set in a [Request], to the entry that the result comes from.
+	Seq int64 `json:"seq,omitempty"`
 }
 
 // Ask parks the turn until the person who began it sends a [Reply], or until it
@@ -100,6 +103,15 @@ type Resumed struct{}
 type Switch struct {
 	Model  string `json:"model,omitempty"` // a name, an alias or "provider:model"
 	Effort string `json:"effort,omitempty"`
+}
+
+// Rewind takes the newest turn out of the conversation, and deletes nothing. It
+// is both an [Op] and the entry that records it. What tools did stays done.
+type Rewind struct {
+	// Retry sends that turn's message again.
+	Retry bool `json:"retry,omitempty"`
+	// To is the entry that the conversation goes on from. The runtime sets it.
+	To int64 `json:"to,omitempty"`
 }
 
 // EndReason says why a turn ended.
@@ -150,6 +162,12 @@ func (Resumed) Kind() string { return "resumed" }
 func (Switch) Kind() string { return "switch" }
 
 // Kind implements [Body].
+func (Rewind) Kind() string { return "rewind" }
+
+// Kind implements [Body].
+func (Compaction) Kind() string { return "compaction" }
+
+// Kind implements [Body].
 func (End) Kind() string { return "end" }
 
 // DecodeBody parses the JSON of a body of the given kind.
@@ -173,6 +191,10 @@ func DecodeBody(kind string, data []byte) (Body, error) {
 		return decode[Resumed](data)
 	case "switch":
 		return decode[Switch](data)
+	case "rewind":
+		return decode[Rewind](data)
+	case "compaction":
+		return decode[Compaction](data)
 	case "end":
 		return decode[End](data)
 	}

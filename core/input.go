@@ -22,7 +22,7 @@ type Speaker struct {
 	Attended bool `json:"attended,omitempty"`
 }
 
-// Op is what an [Input] asks for: [Say], [Reply], [Cancel] or [Switch].
+// Op is what an [Input] asks for: [Say], [Reply], [Cancel], [Switch], [Rewind] or [Compact].
 type Op interface{ op() string }
 
 // Mode says what a [Say] does when it meets an unfinished turn.
@@ -61,10 +61,12 @@ type Reply struct {
 // Cancel closes the open calls and ends the turn. Queued messages stay queued.
 type Cancel struct{}
 
-func (Say) op() string    { return "say" }
-func (Reply) op() string  { return "reply" }
-func (Cancel) op() string { return "cancel" }
-func (Switch) op() string { return "switch" }
+func (Say) op() string     { return "say" }
+func (Reply) op() string   { return "reply" }
+func (Cancel) op() string  { return "cancel" }
+func (Switch) op() string  { return "switch" }
+func (Rewind) op() string  { return "rewind" }
+func (Compact) op() string { return "compact" }
 
 type inputJSON[O any] struct {
 	Key  string  `json:"key,omitempty"`
@@ -95,6 +97,10 @@ func (in *Input) UnmarshalJSON(data []byte) error {
 		in.Op, err = decode[Reply](raw.Op)
 	case "switch":
 		in.Op, err = decode[Switch](raw.Op)
+	case "rewind":
+		in.Op, err = decode[Rewind](raw.Op)
+	case "compact":
+		in.Op, err = decode[Compact](raw.Op)
 	case "cancel":
 		in.Op = Cancel{}
 	default:

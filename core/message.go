@@ -29,6 +29,8 @@ const (
 type Message struct {
 	Role  Role   `json:"role"`
 	Parts []Part `json:"parts,omitempty"`
+	// Seq is set in a [Request], to the entry that the message comes from.
+	Seq int64 `json:"seq,omitempty"`
 
 	// A user's message names the input that it came from.
 	Key  string  `json:"key,omitempty"`
@@ -42,6 +44,9 @@ type Message struct {
 	// Unsigned records that the issuer refused its own opaque data. It gets none
 	// while this message is in the history.
 	Unsigned bool `json:"unsigned,omitempty"`
+	// Wire says how the request for a reply was encoded, so that it can be built
+	// again. It is stored when it differs from the one before.
+	Wire json.RawMessage `json:"wire,omitempty"`
 
 	// A tool message answers every call of the message before it, in order.
 	Results []Result `json:"results,omitempty"`
@@ -77,7 +82,7 @@ type Image struct {
 }
 
 // Call is a model's request to run a tool. Args is the text that the model
-// sent, which may not be valid JSON. The runtime makes IDs unique in a session.
+// sent, which may not be valid JSON. The runtime makes IDs unique in a [Request].
 type Call struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`

@@ -20,7 +20,7 @@ func (f ModelFunc) Generate(ctx context.Context, req Request, emit func(Delta)) 
 }
 
 // Request is a conversation so far. Within a session, each request extends the
-// one before it.
+// one before it, until a [Compaction] or a [Rewind].
 type Request struct {
 	Session  string
 	System   string

@@ -68,6 +68,8 @@ type Output struct {
 	Text   string  `json:"text"`             // for the model
 	Images []Image `json:"images,omitempty"` // for the model
 	Detail string  `json:"detail,omitempty"` // for people: a diff, say
+	// Echo says that the text only repeats what is stored, so search passes over it.
+	Echo bool `json:"echo,omitempty"`
 	// Dir, if set, becomes the session's current directory.
 	Dir string `json:"dir,omitempty"`
 	// State, if set, is handed to this tool's next call, across restarts too.

@@ -24,6 +24,11 @@ type Conversation interface {
 	Session() string
 	// Submit sends an op to the current session, as the person who typed.
 	Submit(ctx context.Context, op core.Op) error
+	// Ensure creates the current session if there is none yet, and returns it.
+	Ensure(ctx context.Context) (string, error)
+	// Open makes another session the current one; "" is a new one. A turn that is
+	// left behind stays resumable.
+	Open(id string)
 }
 
 // Command is a slash command. Run returns text to show.
@@ -40,6 +45,15 @@ func All() []Command {
 		{[]string{"steer"}, "TEXT", "Tell the agent something without stopping it", say(core.Steer, "It will see that before its next step.")},
 		{[]string{"queue", "q"}, "TEXT", "Send a message after this turn", say(core.Queue, "Queued.")},
 		{[]string{"stop"}, "", "Stop this turn", stop},
+		{[]string{"new", "reset", "clear"}, "[TITLE]", "Start a new session", fresh},
+		{[]string{"undo"}, "[now]", "Take back the last exchange; files stay as they are", rewind(false)},
+		{[]string{"retry"}, "", "Take back the last exchange and send its message again", rewind(true)},
+		{[]string{"branch", "fork"}, "[TITLE] [--at N]", "Go on in a copy of this session, or of it up to message N", branch},
+		{[]string{"resume", "sessions"}, "[ID|TITLE] [--at N]", "List the sessions, or reopen one", resume},
+		{[]string{"title"}, "[TITLE]", "Show or change this session's title", title},
+		{[]string{"history"}, "[COUNT]", "Show the newest messages, with their numbers", history},
+		{[]string{"status"}, "", "Show this session, its model and how full the context is", status},
+		{[]string{"compress", "compact"}, "[FOCUS|here [N]]", "Summarise the earlier messages now", compress},
 		{[]string{"model", "provider"}, "[NAME] [--provider P] [--global]", "Show or change the model", model},
 		{[]string{"reasoning"}, "[LEVEL|show|hide]", "Show or change the reasoning effort", reasoning},
 		{[]string{"moa"}, "[PRESET|TEXT]", "Switch to a mixture of agents, or use one for this message", mixture},
@@ -50,6 +64,12 @@ func All() []Command {
 }
 
 var syntax = regexp.MustCompile(`(?s)^/([\w-]+)(?:\s+(.*))?$`)
+
+// Is reports whether text begins with a command's whole name.
+func Is(text string) bool {
+	m := syntax.FindStringSubmatch(strings.TrimSpace(text))
+	return m != nil && slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(m[1])) })
+}
 
 // Run runs text if it is a command, which a path such as /etc/hosts is not. A
 // unique prefix of a name will do. Call it only on an authorised person's own words.
@@ -63,7 +83,9 @@ func Run(ctx context.Context, c Conversation, text string) (reply string, isComm
 	if len(found) == 0 {
 		found = slices.DeleteFunc(All(), func(cmd Command) bool { return !strings.HasPrefix(cmd.Names[0], name) })
 	}
-	if len(found) != 1 {
+	if len(found) > 1 {
+		return "", true, fmt.Errorf("/%s could be /%s or /%s; write more of it", name, found[0].Names[0], found[1].Names[0])
+	} else if len(found) == 0 {
 		return "", true, fmt.Errorf("/%s is not a command; /help lists them", name)
 	}
 	if cmd := found[0]; m[2] == "" && cmd.Args != "" && cmd.Args[0] != '[' {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -17,6 +18,7 @@ import (
 //	scalar:"true"        the field that a lone value in place of the struct sets
 //	oneof:"a b"          the allowed words
 //	min:"1"              the least number; the default is 0
+//	max:"1"              the greatest
 //
 // A time.Duration is written in seconds.
 type decoder struct {
@@ -142,7 +144,7 @@ func (d *decoder) decodeScalar(n *node, v reflect.Value, path string, tag reflec
 }
 
 func decodeNumber(n *node, text string, v reflect.Value, path string, tag reflect.StructTag) error {
-	const most = 1e9 // as seconds, it still fits a Duration
+	most, _ := strconv.ParseFloat(cmp.Or(tag.Get("max"), "1e9"), 64) // as seconds, that still fits a Duration
 	least, _ := strconv.ParseFloat(tag.Get("min"), 64)
 	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
 	inRange := err == nil && number >= least && number <= most

@@ -26,6 +26,9 @@ var (
 // must decode into the struct that schema points to. Set returns a line for the
 // user about what it did.
 func Set(ctx context.Context, home, key, value string, schema any) (string, error) {
+	if upper := strings.ToUpper(key); strings.HasSuffix(upper, "_API_KEY") && variableName.MatchString(upper) {
+		key = upper
+	}
 	if variableName.MatchString(key) {
 		return "Set " + key + " in " + filepath.Join(home, EnvFile), setVariable(ctx, home, key, value)
 	}

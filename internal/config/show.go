@@ -70,7 +70,14 @@ func showScalar(value any, path string) string {
 	if IsSecret(path) && Unset(text) == "" {
 		return Mask(text)
 	}
-	if u, err := url.Parse(text); err == nil && u.User != nil {
+	if u, err := url.Parse(text); err == nil && u.Host != "" && (u.User != nil || u.RawQuery != "") {
+		query := u.Query()
+		for name := range query {
+			if IsSecret(name) || name == "key" {
+				query.Set(name, "xxxxx")
+			}
+		}
+		u.RawQuery = query.Encode()
 		return u.Redacted()
 	}
 	return text

@@ -58,7 +58,7 @@ func parseYAML(text string) (root *node, err error) {
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		// Not the library's own text, which quotes the source and so any secret in it.
-		return nil, fmt.Errorf("line %d: %s; check the indentation (spaces, not tabs) and the quotes there",
+		return nil, fmt.Errorf("line %d: %s; check that line for stray characters, a repeated key, its quotes and its indentation (plain spaces, not tabs)",
 			syntax.GetToken().Position.Line, syntax.GetMessage())
 	} else if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/talaria/talaria"
 	_ "github.com/talaria/talaria/internal/front/cli" // so that a change to the binary's code reruns these tests
 	"github.com/talaria/talaria/internal/llm/llmtest"
 	"github.com/talaria/talaria/internal/testkit"
@@ -52,7 +54,8 @@ type user struct {
 func newUser(t *testing.T, format string, script llmtest.Script) *user {
 	u := bareUser(t)
 	u.server = u.serve(script)
-	testkit.Write(t, u.home, "config.yaml", fmt.Sprintf(
+	// Side calls would take the script's replies.
+	testkit.Write(t, u.home, "config.yaml", "auxiliary:\n  title_generation: {enabled: false}\n"+fmt.Sprintf(
 		"model:\n  provider: custom\n  default: scripted\n  base_url: %s\n  api_mode: %s\n  context_length: 128000\n", u.server.URL, format))
 	return u
 }
@@ -80,6 +83,31 @@ func (u *user) serve(script llmtest.Script) *llmtest.Server {
 
 func (u *user) configure(yaml string) {
 	testkit.Write(u.t, u.home, "config.yaml", testkit.Read(u.home, "config.yaml")+yaml+"\n")
+}
+
+// helper gives a side task a server of its own.
+func (u *user) helper(task string, window int, script llmtest.Script) *llmtest.Server {
+	server := u.serve(script)
+	u.ok("config", "set", "auxiliary."+task, fmt.Sprintf("{model: helper, base_url: %q, context_length: %d}", server.URL, window))
+	return server
+}
+
+// latest returns the id of the newest session.
+func (u *user) latest() string { return parsed[[]talaria.Session](u, "sessions", "list")[0].ID }
+
+func parsed[T any](u *user, args ...string) (v T) {
+	u.t.Helper()
+	testkit.OK(u.t, json.Unmarshal([]byte(u.ok(append(args, "--json")...)), &v))
+	return v
+}
+
+// said joins the texts of a request's messages.
+func said(r llmtest.Request) string {
+	var b strings.Builder
+	for _, m := range r.Messages {
+		b.WriteString(m.Text + "\n")
+	}
+	return b.String()
 }
 
 func (u *user) lastRequest() llmtest.Request {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,6 +88,8 @@ func (d *driver) tryWork(ctx context.Context, reached goal) (worked bool, err er
 			err = d.preemptibly(ctx, d.generate)
 		case session.Run:
 			err = d.preemptibly(ctx, func(ctx context.Context) error { return d.runCalls(ctx, step.Calls) })
+		case session.Compress:
+			err = d.preemptibly(ctx, func(ctx context.Context) error { return d.compress(ctx, step) })
 		case session.Wait:
 			return true, nil
 		}
@@ -102,9 +105,23 @@ func (d *driver) next(ctx context.Context) (session.Step, error) {
 func (d *driver) generate(ctx context.Context) error {
 	began, head := time.Now(), d.state.Head
 	var reply core.Message
-	model, _, err := d.Model(ctx, d.state.Use(d.id))
+	model, window, err := d.Model(ctx, d.state.Use(d.id))
+	var cut *session.Cut
 	if err == nil {
+		cut = d.state.Due(d.Compactor.Compression, window)
+	}
+	if err == nil && cut == nil {
 		reply, err = model.Generate(ctx, d.state.Request(d.id), func(delta core.Delta) { d.emit(head, delta) })
+	}
+	if forBytes := errors.Is(err, core.ErrTooLarge); forBytes || errors.Is(err, core.ErrOverflow) {
+		cut = d.state.Refused(d.Compactor.Compression, window, forBytes)
+	}
+	if cut != nil {
+		if c, helps := d.perform(ctx, cut); ctx.Err() != nil {
+			return nil
+		} else if helps || err == nil {
+			return d.commit(ctx, "", c)
+		}
 	}
 	switch {
 	case err == nil:
@@ -137,20 +154,17 @@ func (d *driver) preemptibly(ctx context.Context, step func(context.Context) err
 }
 
 func (d *driver) commit(ctx context.Context, takes string, bodies ...core.Body) error {
-	now := d.Now().Truncate(time.Millisecond)
-	entries := make([]core.Entry, len(bodies))
-	for i, body := range bodies {
-		parent := d.state.Head + int64(i)
-		entries[i] = core.Entry{Seq: parent + 1, Parent: parent, Time: now, Body: body}
-	}
+	entries := d.state.Entries(d.Now(), bodies...)
 	if err := d.Store.Append(ctx, d.id, entries, takes); err != nil {
 		return fmt.Errorf("cannot save session %s: %w", d.id, err)
 	}
 	for _, entry := range entries {
-		d.state.Apply(entry)
 		d.events.publish(d.id, live{entry.Seq - 1, core.Event{Session: d.id, Entry: &entry}})
+		if end, ok := entry.Body.(core.End); ok {
+			d.Ended(d.id, end)
+		}
 	}
-	return nil
+	return d.fold(ctx, entries)
 }
 
 func (d *driver) emit(head int64, delta core.Delta) {
@@ -158,12 +172,24 @@ func (d *driver) emit(head int64, delta core.Delta) {
 }
 
 // catchUp folds what other drivers have committed.
-func (d *driver) catchUp(ctx context.Context) error {
-	entries, err := d.Store.Entries(ctx, d.id, d.state.Head)
-	for _, entry := range entries {
-		d.state.Apply(entry)
+func (d *driver) catchUp(ctx context.Context) (err error) {
+	if d.state.Head == 0 {
+		d.state, err = d.Store.Load(ctx, d.id, 0)
+		return err
 	}
-	return err
+	entries, err := d.Store.Entries(ctx, d.id, d.state.Head)
+	return cmp.Or(err, d.fold(ctx, entries))
+}
+
+func (d *driver) fold(ctx context.Context, entries []core.Entry) (err error) {
+	for _, entry := range entries {
+		if _, rewinds := entry.Body.(core.Rewind); !rewinds {
+			d.state.Apply(entry)
+		} else if d.state, err = d.Store.Load(ctx, d.id, entry.Seq); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *driver) sleep(ctx context.Context, longest time.Duration) {

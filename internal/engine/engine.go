@@ -34,6 +34,7 @@ type Store interface {
 	Inbox(ctx context.Context, id string) ([]session.Pending, error)
 	Append(ctx context.Context, id string, entries []core.Entry, takes string) error
 	Entries(ctx context.Context, id string, after int64) ([]core.Entry, error)
+	Load(ctx context.Context, id string, upTo int64) (session.State, error)
 	BeforeLastTurn(ctx context.Context, id string) (int64, error)
 	TryLock(id string) (unlock func(), err error)
 }
@@ -42,12 +43,15 @@ type Store interface {
 type Config struct {
 	Store Store
 	// Model returns the model to use and its context window in tokens.
-	Model func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
-	Tools map[string]core.Tool
-	Gate  core.Gate
+	Model     func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
+	Tools     map[string]core.Tool
+	Gate      core.Gate
+	Compactor Compactor
 	// Context returns the project files that apply to path and are not yet
 	// known, with a note for each.
 	Context func(workspace, path string, known func(file string) bool) (files, notes []string)
+	// Ended is told of each turn's end, and must not block.
+	Ended func(id string, end core.End)
 	// Scratch holds one folder for each session.
 	Scratch string
 
@@ -123,7 +127,9 @@ func (e *Engine) submit(ctx context.Context, id string, in *core.Input) (head in
 func validate(in core.Input) error {
 	var text string
 	switch op := in.Op.(type) {
-	case core.Cancel:
+	case core.Cancel, core.Rewind:
+	case core.Compact:
+		text = op.Focus
 	case core.Switch:
 		text = op.Model + op.Effort
 	case core.Reply:
@@ -134,7 +140,7 @@ func validate(in core.Input) error {
 		}
 		text = op.Text
 	default:
-		return fmt.Errorf("an input's Op must be a Say, Reply, Cancel or Switch value, not %T", op)
+		return fmt.Errorf("an input's Op must be a value of one of the Op types in core, not %T", op)
 	}
 	switch {
 	case len(text) > MaxTextBytes:

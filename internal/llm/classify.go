@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/talaria/talaria/core"
 )
 
 // Recovery is what an error calls for. A wrapper that cannot provide it passes
@@ -52,13 +54,18 @@ var causes = map[Cause]struct {
 	Refused:      {Repair, "The server refused the request. Check model.api_mode, or try another model with -m."},
 	UnknownModel: {NextModel, "Check the model's name (-m, or model.default), and model.base_url."},
 	NoTools:      {NextModel, "This model or server cannot call tools. Choose another with -m, or run with: -t none"},
-	Overflow:     {Compact, "The conversation does not fit the model's window. Start a new session, or use a larger model."},
-	TooLarge:     {Compact, "The request is too large for the server. Start a new session, or send fewer images."},
+	Overflow:     {Compact, "The conversation does not fit the model's window. Try /compress or /new, or use a larger model."},
+	TooLarge:     {Compact, "The request is too large for the server. Try /compress or /new, or send fewer images."},
 	Policy:       {GiveUp, "The provider's rules forbid this request. Rephrase it."},
 }
 
 // Recovery says what the error calls for.
 func (e *Error) Recovery() Recovery { return causes[e.Cause].recovery }
+
+// Is tells the engine which errors call for compaction.
+func (e *Error) Is(target error) bool {
+	return target == core.ErrOverflow && e.Cause == Overflow || target == core.ErrTooLarge && e.Cause == TooLarge
+}
 
 // RecoveryOf is [Error.Recovery] for any error. It gives up on those of other kinds.
 func RecoveryOf(err error) Recovery {

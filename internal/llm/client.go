@@ -55,7 +55,7 @@ func Send(client *http.Client) Call {
 			reply.Usage.Input, reply.Usage.Output = req.Tokens(), max(reply.Usage.Output, reply.Tokens())
 		}
 		if err == nil {
-			reply.Model = ep.Name()
+			reply.Model, reply.Wire = ep.Name(), ep.wire()
 			err = recoverCalls(&reply, req)
 		}
 		switch {

@@ -14,12 +14,13 @@ func Fitted(model core.Model, window int) core.Model {
 	return core.ModelFunc(func(ctx context.Context, req core.Request, emit func(core.Delta)) (core.Message, error) {
 		room := window * 3 / 4 // the rest is for the reply
 		for attempt := 0; ; attempt++ {
-			req = fit(req, room)
-			reply, err := model.Generate(ctx, req, emit)
+			fitted := fit(req, room)
+			reply, err := model.Generate(ctx, fitted, emit)
 			if RecoveryOf(err) != Compact || attempt == 3 {
+				amend(&reply, func(w *wire) { w.Room = room })
 				return reply, err
 			}
-			room = min(room, req.Tokens()) / 2
+			room = max(min(room, fitted.Tokens())/2, 1)
 		}
 	})
 }

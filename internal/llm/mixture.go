@@ -21,24 +21,29 @@ const adviserPrompt = "You advise an agent that has tools; you have none. Read t
 // and not at every step. Each answer takes up to room bytes.
 func Mixture(references []Link, aggregator core.Model, room int) core.Model {
 	return core.ModelFunc(func(ctx context.Context, req core.Request, emit func(core.Delta)) (core.Message, error) {
-		messages := slices.Clone(req.Messages)
 		var advice []core.Part
-		if last := len(messages) - 1; len(references) > 0 && last >= 0 && messages[last].Role == core.RoleUser && messages[last].Text() != "" {
+		if last := len(req.Messages) - 1; len(references) > 0 && last >= 0 && req.Messages[last].Role == core.RoleUser && req.Messages[last].Text() != "" {
 			advice = []core.Part{{Kind: core.PartNote, Text: consult(ctx, references, req, room, emit)}}
-			messages[last].Parts = slices.Concat(messages[last].Parts, advice)
 		}
-		// Advice is stored on the reply that it led to. Moving it back to where the
-		// aggregator saw it keeps the prefix, across restarts too.
-		for i := 1; i < len(messages); i++ {
-			if m := messages[i]; m.Role == core.RoleAssistant && len(m.Parts) > 0 && m.Parts[0].Kind == core.PartNote {
-				messages[i-1].Parts = slices.Concat(messages[i-1].Parts, m.Parts[:1])
-			}
-		}
-		req.Messages = messages
+		req.Messages = advised(req.Messages, core.Message{Role: core.RoleAssistant, Parts: advice})
 		reply, err := aggregator.Generate(ctx, req, emit)
 		reply.Parts = append(advice, reply.Parts...)
+		amend(&reply, func(w *wire) { w.Mixed = true })
 		return reply, err
 	})
+}
+
+// advised returns the history that comes before a reply, as the aggregator sees it.
+// Advice is stored on the reply that it led to. Moving it back to where it was seen
+// keeps the prefix, across restarts too.
+func advised(history []core.Message, reply core.Message) []core.Message {
+	messages := append(slices.Clip(history), reply)
+	for i := 1; i < len(messages); i++ {
+		if m := messages[i]; m.Role == core.RoleAssistant && len(m.Parts) > 0 && m.Parts[0].Kind == core.PartNote {
+			messages[i-1].Parts = slices.Concat(messages[i-1].Parts, m.Parts[:1])
+		}
+	}
+	return messages[:len(history)]
 }
 
 func consult(ctx context.Context, references []Link, req core.Request, room int, emit func(core.Delta)) string {

@@ -17,7 +17,7 @@ import (
 
 // The agent's own controls, by their names in the home.
 var (
-	unreadable = []string{"state.db", "state.db-wal", "state.db-shm", ".env", "auth.json"}
+	unreadable = []string{"state.db", "state.db-wal", "state.db-shm", "search.db", "backups", ".env", "auth.json"}
 	unwritable = append([]string{"config.yaml", "locks"}, unreadable...)
 )
 

@@ -34,18 +34,31 @@ type Layers struct {
 	Skills string
 }
 
+// Section is one layer of a prompt.
+type Section struct{ Name, Text string }
+
+// Prompt is a system prompt.
+type Prompt []Section
+
+func (p Prompt) String() string {
+	texts := make([]string, len(p))
+	for i, section := range p {
+		texts[i] = section.Text
+	}
+	return strings.Join(texts, "\n\n")
+}
+
 // Build returns the system prompt.
-func Build(l Layers) (string, error) {
+func Build(l Layers) (Prompt, error) {
 	soul, err := identity(l.Home, l.FileLimit)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	project, err := projectContext(l.Dir, l.FileLimit)
-	if err != nil {
-		return "", err
-	}
-	sections := []string{soul, toolGuidance(l.Tools), modelGuidance(l), frontNotes[l.Source], l.Skills, l.Memory, project, surroundings(l.Dir)}
-	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n"), nil
+	return slices.DeleteFunc(Prompt{
+		{"identity", soul}, {"how to work", toolGuidance(l.Tools)}, {"model guidance", modelGuidance(l)}, {"front end", frontNotes[l.Source]},
+		{"skills", l.Skills}, {"memory", l.Memory}, {"project files", project}, {"surroundings", surroundings(l.Dir)},
+	}, func(s Section) bool { return s.Text == "" }), err
 }
 
 // identity reads SOUL.md from the home, and leaves a starter if there is none.

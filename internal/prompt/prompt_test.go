@@ -14,7 +14,7 @@ func build(t *testing.T, home, dir string) string {
 		Home: home, Dir: dir, Source: "cli", Model: "openai/gpt-5", Tools: []string{"todo"}, FileLimit: 1000, Memory: "MEMORY", Skills: "SKILLS",
 	})
 	testkit.OK(t, err)
-	return system
+	return system.String()
 }
 
 func TestLayersComeInOrder(t *testing.T) {

@@ -54,6 +54,8 @@ type Spec struct {
 	Stall     time.Duration  `yaml:"stale_timeout_seconds"`
 	// Chain holds the fallbacks of a side task or of a member of a mixture.
 	Chain []Spec `yaml:"fallback_chain"`
+	// Enabled switches off a side task that nothing depends on.
+	Enabled *bool `yaml:"enabled"`
 
 	effort      string
 	temperature *float64
@@ -90,6 +92,12 @@ type Preset struct {
 	AggregatorTemperature *float64 `yaml:"aggregator_temperature"`
 	MaxTokens             int      `yaml:"max_tokens"`
 	Enabled               *bool    `yaml:"enabled"`
+}
+
+// Wants reports whether a side task is left on.
+func (o Options) Wants(task string) bool {
+	on := o.Auxiliary[task].Enabled
+	return on == nil || *on
 }
 
 // DefaultPreset is the preset that "moa" alone stands for.

@@ -53,6 +53,12 @@ func (m *memory) Entries(_ context.Context, _ string, after int64) ([]core.Entry
 	return slices.Clone(m.log[after:]), nil
 }
 
+func (m *memory) Load(context.Context, string, int64) (session.State, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return session.Load(m.log[:1], session.Backwards(m.log))
+}
+
 func (m *memory) TryLock(string) (func(), error) { return func() {}, nil }
 
 var picture = core.Image{MIME: "image/png", Data: []byte("pixels")}
@@ -71,7 +77,8 @@ func conversation(t *testing.T, r *Resolver, choose func() Spec) func(core.Say) 
 	e := engine.New(engine.Config{
 		Store: &memory{log: []core.Entry{{Seq: 1, Body: core.Setup{System: "Be brief.", Tools: []core.ToolSpec{echo.ToolSpec}}}}},
 		Tools: map[string]core.Tool{"echo": echo}, MaxSteps: 20, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Gate: func(context.Context, core.Proposal) core.Verdict { return core.Verdict{} },
+		Ended: func(string, core.End) {},
+		Gate:  func(context.Context, core.Proposal) core.Verdict { return core.Verdict{} },
 		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
 			m, err := r.Main(ctx, choose(), "", use.Issuer)
 			return m.Model, m.Window, err

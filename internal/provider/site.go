@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/auth"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/llm"
@@ -182,4 +183,9 @@ func sameHost(a, b string) bool {
 	ua, errA := url.Parse(a)
 	ub, errB := url.Parse(b)
 	return errA == nil && errB == nil && ua.Host != "" && ua.Scheme == ub.Scheme && strings.EqualFold(ua.Host, ub.Host)
+}
+
+// Replay builds again the body of the request that led to a reply.
+func Replay(req core.Request, reply core.Message) ([]byte, error) {
+	return llm.Replay(req, reply, slices.Collect(maps.Values(formats))...)
 }

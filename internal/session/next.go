@@ -19,7 +19,7 @@ type Pending struct {
 	After int64 // the log's head when it arrived
 }
 
-// Step is what the driver does next: Record, Generate, Run or Wait.
+// Step is what the driver does next: Record, Generate, Run, Compress or Wait.
 type Step any
 
 // Record appends bodies and takes an input out of the inbox, in one commit.
@@ -34,6 +34,12 @@ type Generate struct{}
 // Run gates and runs some of these calls, starting with the first.
 type Run struct{ Calls []*OpenCall }
 
+// Compress is a compaction that the user asked for.
+type Compress struct {
+	core.Compact
+	Takes string
+}
+
 // Wait means that nothing can be done until an input arrives or time passes.
 type Wait struct{}
 
@@ -41,9 +47,12 @@ type Wait struct{}
 func Next(s *State, inbox []Pending, now time.Time, maxSteps int) Step {
 	t := s.Turn
 	if t == nil {
-		return begin(inbox, now)
+		return s.begin(inbox, now)
 	}
 	for _, in := range inbox {
+		if op, ok := in.Op.(core.Compact); ok && len(t.calls) == 0 {
+			return Compress{op, in.Key}
+		}
 		if step, ok := t.take(in, now); ok {
 			return step
 		}
@@ -74,22 +83,47 @@ func Preempts(inbox []Pending) bool {
 	return slices.ContainsFunc(inbox, func(in Pending) bool {
 		say, _ := in.Op.(core.Say)
 		_, cancel := in.Op.(core.Cancel)
-		return cancel || say.Mode == core.Interrupt
+		_, rewind := in.Op.(core.Rewind)
+		return cancel || rewind || say.Mode == core.Interrupt
 	})
 }
 
-func begin(inbox []Pending, now time.Time) Step {
+func (s *State) begin(inbox []Pending, now time.Time) Step {
 	if len(inbox) == 0 {
 		return Wait{}
 	}
 	in := inbox[0]
-	if change, ok := in.Op.(core.Switch); ok {
-		return Record{Bodies: []core.Body{change}, Takes: in.Key}
+	switch op := in.Op.(type) {
+	case core.Say:
+		return opening(in, op, now)
+	case core.Switch:
+		return Record{Bodies: []core.Body{op}, Takes: in.Key}
+	case core.Compact:
+		return Compress{op, in.Key}
+	case core.Rewind:
+		return s.rewind(in, op, now)
 	}
-	say, ok := in.Op.(core.Say)
-	if !ok {
-		return Record{Takes: in.Key} // a cancel or a reply that came too late
+	return Record{Takes: in.Key} // a cancel or a reply that came too late
+}
+
+// rewind leaves To at 0 when there is no turn to take back.
+func (s *State) rewind(in Pending, op core.Rewind, now time.Time) Record {
+	op.To = s.before
+	step := Record{Bodies: []core.Body{op}, Takes: in.Key}
+	if op.Retry && op.To > 0 {
+		first := s.requests[0]
+		say := core.Say{Text: first.Text(), Model: first.Model}
+		for _, p := range first.Parts {
+			if p.Image != nil {
+				say.Images = append(say.Images, *p.Image)
+			}
+		}
+		step.Bodies = append(step.Bodies, opening(in, say, now).Bodies...)
 	}
+	return step
+}
+
+func opening(in Pending, say core.Say, now time.Time) Record {
 	about := "Sent " + now.Format("Monday 2006-01-02 15:04 MST") + "."
 	if !in.From.Attended {
 		about += " Nobody can answer questions or approve actions during this turn."
@@ -108,6 +142,8 @@ func (t *Turn) take(in Pending, now time.Time) (Record, bool) {
 		return Record{Bodies: t.close(core.End{Reason: core.EndCancelled}), Takes: in.Key}, true
 	case core.Switch:
 		return Record{Bodies: []core.Body{op}, Takes: in.Key}, true
+	case core.Rewind:
+		return Record{Bodies: t.close(core.End{Reason: core.EndInterrupted})}, t.reply == nil
 	case core.Reply:
 		step := Record{Takes: in.Key}
 		if asking != nil && asking.ask.ID == op.Ask && in.From.ID == t.From.ID && now.Before(asking.ask.Expires) {

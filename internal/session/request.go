@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -47,9 +48,11 @@ func Over(change, old core.Switch) core.Switch {
 }
 
 // Accept readies a model's reply for the log. Every call gets an id that is
-// unique in the session, and a closing summary loses any calls that it made.
+// unique in the request, and a closing summary loses any calls that it made.
 func (s *State) Accept(m core.Message) core.Message {
-	m.Role = core.RoleAssistant
+	if m.Role, m.Seq = core.RoleAssistant, 0; bytes.Equal(m.Wire, s.wire) {
+		m.Wire = nil
+	}
 	parts := make([]core.Part, 0, len(m.Parts))
 	taken := map[string]bool{}
 	for i, p := range m.Parts {

@@ -4,10 +4,14 @@ package session
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/talaria/talaria/core"
 )
+
+// Runtime is the speaker of the messages that Talaria itself sends.
+const Runtime = "talaria"
 
 // State is a folded log. The zero value is an empty one.
 type State struct {
@@ -17,12 +21,13 @@ type State struct {
 	// Turn is the unfinished turn, or nil.
 	Turn *Turn
 
+	view
 	choice    core.Switch
-	messages  []core.Message
 	toolState map[string]json.RawMessage
-	context   map[string]bool
-	callIDs   map[string]bool
 	answered  map[string]bool
+	// requests are the user's messages of the newest turn, which followed the entry before.
+	requests []core.Message
+	before   int64
 }
 
 // Turn is the work between a user's message and its End.
@@ -42,6 +47,8 @@ type Turn struct {
 	ending        core.EndReason
 	continuations int
 	recoveries    int
+	overflows     int // refusals since the newest reply
+	useless       int // compactions in a row that freed next to nothing
 	repeats       repeats
 	trail         []string // the last few calls, a line each
 }
@@ -58,16 +65,20 @@ type OpenCall struct {
 	result  *core.Result
 }
 
-// Apply folds one more entry into the state.
+// Apply folds one more entry into the state. After a [core.Rewind], [Load] it afresh.
 func (s *State) Apply(e core.Entry) {
 	s.Head = e.Seq
 	switch body := e.Body.(type) {
 	case core.Setup:
 		s.Setup, s.Dir = body, body.Dir
-		s.toolState = map[string]json.RawMessage{}
-		s.context, s.callIDs, s.answered = map[string]bool{}, map[string]bool{}, map[string]bool{}
+		s.toolState, s.answered = map[string]json.RawMessage{}, map[string]bool{}
+		s.view = newView(body)
 	case core.Message:
-		s.applyMessage(body)
+		body.Seq = e.Seq
+		s.applyMessage(body, e.Parent)
+	case core.Compaction:
+		s.applyCompaction(body)
+		return
 	case core.Switch:
 		s.choice = Over(body, s.choice)
 		return
@@ -77,21 +88,46 @@ func (s *State) Apply(e core.Entry) {
 	}
 }
 
-func (s *State) applyMessage(m core.Message) {
+func (s *State) applyCompaction(c core.Compaction) {
+	s.view = s.compacted(c)
+	if c.Tools != nil {
+		s.Setup.Tools = slices.Concat(slices.DeleteFunc(slices.Clone(s.Setup.Tools), func(old core.ToolSpec) bool {
+			return slices.ContainsFunc(c.Tools, func(added core.ToolSpec) bool { return added.Name == old.Name })
+		}), c.Tools)
+		s.fixed = core.Request{System: s.Setup.System, Tools: s.Setup.Tools}.Tokens()
+	}
+	if c.Checkpoint != nil {
+		s.Dir = c.Dir
+		maps.Copy(s.toolState, c.States)
+	}
+	s.settled, s.scale = c.After, float64(c.After)/float64(max(s.fixed+s.size, 1))
+	if t := s.Turn; t != nil {
+		if t.useless++; !useless(c) {
+			t.useless = 0
+		}
+		if c.Forced {
+			t.overflows++
+		}
+	}
+}
+
+func (s *State) applyMessage(m core.Message, parent int64) {
 	if s.Turn == nil {
 		s.Turn = &Turn{From: m.From, start: s.Head, model: m.Model}
+		s.requests, s.before = nil, parent
 	}
 	t := s.Turn
-	s.messages = append(s.messages, m)
+	s.add(m)
 	t.reply = nil
 	if m.Role == core.RoleUser {
-		t.keys = append(t.keys, m.Key)
+		if t.keys = append(t.keys, m.Key); s.requests == nil || m.From.ID != Runtime {
+			s.requests = append(s.requests, m)
+		}
 		return
 	}
 	t.steps++
-	t.issuer = m.Model
+	t.issuer, t.overflows = m.Model, 0
 	for _, call := range m.Calls() {
-		s.callIDs[call.ID] = true
 		t.calls = append(t.calls, &OpenCall{Call: call})
 	}
 	if len(t.calls) == 0 {
@@ -111,9 +147,10 @@ func (s *State) applyToTurn(e core.Entry) {
 	case core.Answer:
 		t.applyAnswer(body)
 	case core.Result:
+		body.Seq = e.Seq
 		s.applyResult(body)
 	case core.Nudge:
-		s.messages = append(s.messages, core.Message{Role: core.RoleUser, Parts: []core.Part{note(body.Text)}})
+		s.add(core.Message{Role: core.RoleUser, Seq: e.Seq, Parts: []core.Part{note(body.Text)}})
 		t.reply, t.ending = nil, body.Ends
 		if body.Ends == "" {
 			t.continuations++
@@ -164,7 +201,7 @@ func (s *State) applyResult(r core.Result) {
 		for i, c := range t.calls {
 			results[i] = *c.result
 		}
-		s.messages = append(s.messages, core.Message{Role: core.RoleTool, Results: results})
+		s.add(core.Message{Role: core.RoleTool, Seq: r.Seq, Results: results})
 		t.calls = nil
 	}
 }
@@ -195,7 +232,7 @@ func (s *State) Answered(key string) bool { return s.answered[key] }
 // ToolState is the last state that the named tool returned.
 func (s *State) ToolState(name string) json.RawMessage { return s.toolState[name] }
 
-// HasContext reports whether a result has introduced this project file.
+// HasContext reports whether a result in view has introduced this project file.
 func (s *State) HasContext(path string) bool { return s.context[path] }
 
 func note(text string) core.Part { return core.Part{Kind: core.PartNote, Text: text} }

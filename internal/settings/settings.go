@@ -11,6 +11,7 @@ import (
 	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/logs"
 	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools/shell"
@@ -28,6 +29,7 @@ type File struct {
 	} `yaml:"agent"`
 	Toolsets         []string            `yaml:"toolsets"`
 	PlatformToolsets map[string][]string `yaml:"platform_toolsets"`
+	Compression      session.Compression `yaml:"compression"`
 	Terminal         shell.Options       `yaml:"terminal"`
 	Approvals        struct {
 		Mode    string        `yaml:"mode" oneof:"manual smart off false"`
@@ -77,7 +79,7 @@ func Load(home string) (s *Settings, err error) {
 
 func defaults() File {
 	f := File{Toolsets: []string{"hermes-cli"}, Terminal: shell.Defaults(), ContextFileChars: 20_000, Logging: logs.Defaults()}
-	f.Model.Provider = "auto"
+	f.Model.Provider, f.Compression = "auto", session.DefaultCompression()
 	f.Agent.MaxTurns, f.Agent.Retries = 90, 3
 	f.Approvals.Mode, f.Approvals.Timeout = "manual", time.Minute
 	f.Clarify.Timeout = 2 * time.Minute

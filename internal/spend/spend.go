@@ -145,7 +145,7 @@ func (m *Meter) check(ctx context.Context, scope Scope) error {
 		}
 		if len(totals) > 0 && totals[0].Cost >= c.limit {
 			return &core.TurnError{End: core.End{Reason: core.EndSpendingCap, Detail: fmt.Sprintf(
-				"stopped at the spending cap: %s cost %s, and spending.%s is %s. The work so far is saved; raise the cap to go on",
+				"stopped at the spending cap: %s cost %s, and spending.%s is %s. The work so far is saved; to go on, raise the cap and send a message",
 				c.whose, Dollars(totals[0].Cost), c.key, Dollars(c.limit))}}
 		}
 	}

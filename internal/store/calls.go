@@ -40,18 +40,12 @@ func (s *Store) Totals(ctx context.Context, q spend.Query) ([]spend.Total, error
 	default:
 		return nil, fmt.Errorf("cannot group usage by %q; use model, task, source, job or day", q.By)
 	}
-	where, args := "TRUE", []any{}
-	narrow := func(applies bool, test string, value any) {
-		if applies {
-			args = append(args, value)
-			where += fmt.Sprintf(" AND %s $%d", test, len(args))
-		}
-	}
-	narrow(q.Session != "", "session =", q.Session)
-	narrow(q.Turn != 0, "turn =", q.Turn)
-	narrow(q.Source != "", "source =", q.Source)
-	narrow(q.Job != "", "job =", q.Job)
-	narrow(!q.Since.IsZero(), "time >=", q.Since.UnixMilli())
+	where := &conditions{}
+	where.add(q.Session != "", "session = ?", q.Session)
+	where.add(q.Turn != 0, "turn = ?", q.Turn)
+	where.add(q.Source != "", "source = ?", q.Source)
+	where.add(q.Job != "", "job = ?", q.Job)
+	where.add(!q.Since.IsZero(), "time >= ?", q.Since.UnixMilli())
 	if err := s.flush(ctx); err != nil {
 		return nil, err
 	}
@@ -62,5 +56,5 @@ func (s *Store) Totals(ctx context.Context, q spend.Query) ([]spend.Total, error
 		}
 		return t, err
 	}, `SELECT `+group+`, count(*), count(*) - count(cost), sum(input), sum(cache_read), sum(cache_write), sum(output), sum(reasoning),
-		coalesce(sum(cost), 0) FROM calls WHERE `+where+` GROUP BY 1 ORDER BY `+order, args...)
+		coalesce(sum(cost), 0) FROM calls WHERE `+where.String()+` GROUP BY 1 ORDER BY `+order, where.args...)
 }

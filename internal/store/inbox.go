@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -19,16 +18,18 @@ func (s *Store) Submit(ctx context.Context, id string, in core.Input, now time.T
 	if err != nil {
 		return 0, err
 	}
+	say, _ := in.Op.(core.Say)
 	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		err := tx.QueryRowContext(ctx, `UPDATE sessions SET updated = $2 WHERE id = $1
-			RETURNING (SELECT max(seq) FROM entries WHERE session = $1)`, id, now.UnixMilli()).Scan(&head)
+		var n int64
+		err := tx.QueryRowContext(ctx, `UPDATE sessions SET updated = $2, title = CASE title WHEN '' THEN $3 ELSE title END WHERE id = $1
+			RETURNING n, (SELECT max(seq) FROM entries WHERE session = n)`, id, now.UnixMilli(), FirstWords(say.Text)).Scan(&n, &head)
 		if errors.Is(err, sql.ErrNoRows) {
-			return fmt.Errorf("%w: %q", ErrNoSession, id)
+			return noSession(id)
 		} else if err != nil {
 			return err
 		}
 		return tx.QueryRowContext(ctx, `INSERT INTO inbox (session, key, head, input) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (session, key) DO UPDATE SET head = inbox.head RETURNING head`, id, in.Key, head, data).Scan(&head)
+			ON CONFLICT (session, key) DO UPDATE SET head = inbox.head RETURNING head`, n, in.Key, head, data).Scan(&head)
 	})
 	return head, err
 }
@@ -43,5 +44,5 @@ func (s *Store) Inbox(ctx context.Context, id string) ([]session.Pending, error)
 		}
 		err := json.Unmarshal(data, &p.Input)
 		return p, err
-	}, "SELECT head, input FROM inbox WHERE session = $1 AND input IS NOT NULL ORDER BY id", id)
+	}, "SELECT head, input FROM inbox WHERE session = "+number+" AND input IS NOT NULL ORDER BY id", id)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,13 +19,15 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func (s *Store) migrate(ctx context.Context) error {
-	names, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
-	version, err := s.version(ctx, len(names))
-	if err != nil || version == len(names) {
+func migrationNames() []string {
+	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
+	return names
+}
+
+func (s *Store) migrate(ctx context.Context, journal string) error {
+	names := migrationNames()
+	version, mode, err := s.version(ctx)
+	if err != nil || version == len(names) && mode == journal {
 		return err
 	}
 
@@ -34,14 +37,14 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	if version, err = s.version(ctx, len(names)); err != nil || version == len(names) {
+	if version, _, err = s.version(ctx); err != nil {
 		return err
 	}
 	// By path, and before the WAL files exist: they take the database's mode.
 	if err := os.Chmod(filepath.Join(s.home, File), 0o600); err != nil {
 		return err
 	}
-	if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	if _, err := s.db.ExecContext(ctx, "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = "+journal); err != nil || version == len(names) {
 		return err
 	}
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
@@ -59,16 +62,14 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-func (s *Store) version(ctx context.Context, newest int) (int, error) {
-	var version, tables int
-	const text = "SELECT user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version"
-	switch err := s.db.QueryRowContext(ctx, text).Scan(&version, &tables); {
-	case err != nil:
-		return 0, err
-	case version > newest:
-		return 0, fmt.Errorf("it has format %d and this Talaria reads up to %d; update Talaria", version, newest)
+func (s *Store) version(ctx context.Context) (version int, journal string, err error) {
+	var tables int
+	const text = "SELECT user_version, journal_mode, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_journal_mode"
+	switch err = s.db.QueryRowContext(ctx, text).Scan(&version, &journal, &tables); {
+	case version > len(migrationNames()):
+		err = fmt.Errorf("it has format %d and this Talaria reads up to %d; update Talaria", version, len(migrationNames()))
 	case version == 0 && tables > 0:
-		return 0, fmt.Errorf("it belongs to another program, such as Hermes; set TALARIA_HOME to a folder of Talaria's own")
+		err = errors.New("it belongs to another program, such as Hermes; set TALARIA_HOME to a folder of Talaria's own")
 	}
-	return version, nil
+	return version, journal, err
 }

@@ -1,11 +1,16 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -14,52 +19,157 @@ import (
 // ErrNoSession is wrapped by the error for an id that names no session.
 var ErrNoSession = errors.New("no such session")
 
-// Session is a session's row in a listing.
+// ErrExists is returned for a session whose id is taken.
+var ErrExists = errors.New("the session is already here")
+
+func noSession(id string) error { return fmt.Errorf("%w: %q", ErrNoSession, id) }
+
+// Namer is who gave a title. A title yields only to the same or a greater one.
+type Namer int
+
+// The namers.
+const (
+	ByFirstWords Namer = iota
+	ByModel
+	ByPerson
+)
+
+// Session is a session's row.
 type Session struct {
-	ID      string
-	Source  string
-	Parent  string
-	Dir     string
-	Model   string
-	Created time.Time
-	Updated time.Time
+	ID      string    `json:"id"`
+	Title   string    `json:"title"`
+	Named   Namer     `json:"named"`
+	Source  string    `json:"source"`
+	Parent  string    `json:"parent,omitempty"`
+	Dir     string    `json:"dir"`
+	Model   string    `json:"model"`
+	Created time.Time `json:"created"`
+	Updated time.Time `json:"updated"`
 }
 
 // Filter narrows a listing. Empty fields match everything.
 type Filter struct {
 	ID     string
+	Name   string
 	Source string
+	Parent string
+	Before time.Time
 	Limit  int
+}
+
+// NewID returns an id for a session that begins now.
+func NewID(now time.Time) string {
+	var random [4]byte
+	_, _ = rand.Read(random[:]) // documented never to fail
+	return fmt.Sprintf("%s_%x", now.Format("20060102_150405"), random)
 }
 
 // Create stores a new session with its first entry, and returns its id.
 func (s *Store) Create(ctx context.Context, setup core.Setup, now time.Time) (string, error) {
-	var random [4]byte
-	_, _ = rand.Read(random[:]) // documented never to fail
-	id := fmt.Sprintf("%s_%x", now.Format("20060102_150405"), random)
-	return id, s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "INSERT INTO sessions (id, source, parent, dir, model, created) VALUES ($1, $2, $3, $4, $5, $6)",
-			id, setup.Source, setup.Parent, setup.Dir, setup.Model, now.UnixMilli())
-		if err != nil {
-			return err
+	id := NewID(now)
+	return id, s.Put(ctx, Session{ID: id, Created: now}, []core.Entry{{Seq: 1, Time: now, Body: setup}})
+}
+
+// Put stores a whole session, whose first entry is its setup.
+func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) error {
+	setup := entries[0].Body.(core.Setup)
+	body, err := encode(setup)
+	if err != nil {
+		return err
+	}
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))[:32]
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		var taken, known bool
+		err := tx.QueryRowContext(ctx, "SELECT EXISTS "+number+", EXISTS (SELECT 1 FROM setups WHERE hash = $2)", row.ID, hash).Scan(&taken, &known)
+		if taken {
+			return ErrExists
+		} else if err == nil && !known {
+			_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2)", hash, pack(body))
 		}
-		return insertEntry(ctx, tx, id, core.Entry{Seq: 1, Time: now, Body: setup})
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `INSERT INTO sessions (id, setup, source, parent, dir, model, title, named, created, updated)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, row.ID, hash, setup.Source, setup.Parent, setup.Dir, setup.Model,
+				row.Title, row.Named, row.Created.UnixMilli(), sql.NullInt64{Int64: row.Updated.UnixMilli(), Valid: !row.Updated.IsZero()})
+		}
+		if err == nil {
+			_, err = insertEntries(ctx, tx, row.ID, entries)
+		}
+		return err
 	})
 }
 
-// List returns sessions, the one with the newest input first. A session that
-// has had no input is found only by its id.
+// List returns sessions, the one with the newest input first. A session that has
+// had no input and no title is found only by its id, and by Before.
 func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
-	where := "updated IS NOT NULL AND $1 = ''"
-	if f.ID != "" {
-		where = "id = $1"
+	where := &conditions{}
+	if f.ID+f.Name == "" && f.Before.IsZero() {
+		where.tests = []string{"updated IS NOT NULL"}
 	}
+	where.add(f.ID != "", "id = ?", f.ID)
+	where.add(f.Name != "", `n IN (SELECT n FROM sessions WHERE id >= ? AND id < ? || '~' AND length(?) >= 8 OR id = ?
+		OR lower(title) = lower(?) OR lower(title) > lower(?) || ' #' AND lower(title) < lower(?) || ' #:')`, f.Name)
+	where.add(f.Source != "", "source = ?", f.Source)
+	where.add(f.Parent != "", "parent = ? AND parent <> ''", f.Parent)
+	where.add(!f.Before.IsZero(), "coalesce(updated, created) < ?", f.Before.UnixMilli())
 	return query(ctx, s, func(rows *sql.Rows) (Session, error) {
 		var row Session
 		var created, updated int64
-		err := rows.Scan(&row.ID, &row.Source, &row.Parent, &row.Dir, &row.Model, &created, &updated)
+		err := rows.Scan(&row.ID, &row.Title, &row.Named, &row.Source, &row.Parent, &row.Dir, &row.Model, &created, &updated)
 		row.Created, row.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		return row, err
-	}, `SELECT id, source, parent, dir, model, created, coalesce(updated, created) FROM sessions
-		WHERE `+where+` AND $2 IN ('', source) ORDER BY updated DESC LIMIT $3`, f.ID, f.Source, f.Limit)
+	}, fmt.Sprintf(`SELECT id, title, named, source, parent, dir, model, created, coalesce(updated, created) FROM sessions
+		WHERE %s ORDER BY updated DESC LIMIT %d`, where, cmp.Or(f.Limit, 1<<40)), where.args...)
+}
+
+// Get returns one session.
+func (s *Store) Get(ctx context.Context, id string) (Session, error) {
+	rows, err := s.List(ctx, Filter{ID: id, Limit: 1})
+	if err == nil && (rows == nil || id == "") {
+		err = noSession(id)
+	}
+	return append(rows, Session{})[0], err
+}
+
+// Rename gives a session a title, unless it has one from a greater namer.
+func (s *Store) Rename(ctx context.Context, id, title string, by Namer) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "UPDATE sessions SET title = $2, named = $3, updated = coalesce(updated, created) WHERE id = $1 AND named <= $3", id, title, by)
+		return err
+	})
+}
+
+// FirstWords is the title that a message gives, until there is a better one.
+func FirstWords(text string) string {
+	const most = 60
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	title := []rune(strings.Join(strings.Fields(line[:min(len(line), 8*most)]), " "))
+	if len(title) > most {
+		title = append(title[:most-1], '…')
+	}
+	return string(title)
+}
+
+// Stats counts what is stored.
+type Stats struct {
+	Sessions int            `json:"sessions"`
+	Messages int            `json:"messages"` // results included
+	BySource map[string]int `json:"by_source"`
+	Bytes    int64          `json:"bytes"` // of the databases
+}
+
+// Stats reads every entry's kind, so it takes a second for a million.
+func (s *Store) Stats(ctx context.Context) (Stats, error) {
+	stats := Stats{BySource: map[string]int{}}
+	_, err := query(ctx, s, func(rows *sql.Rows) (source string, err error) {
+		var n int
+		err = rows.Scan(&source, &n, &stats.Messages)
+		stats.BySource[source], stats.Sessions = n, stats.Sessions+n
+		return source, err
+	}, `SELECT source, count(*), (SELECT count(*) FROM entries WHERE kind IN ('message', 'result')) FROM sessions WHERE updated IS NOT NULL GROUP BY source`)
+	for _, name := range []string{File, File + "-wal", IndexFile} {
+		if info, err := os.Stat(filepath.Join(s.home, name)); err == nil {
+			stats.Bytes += info.Size()
+		}
+	}
+	return stats, err
 }

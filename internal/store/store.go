@@ -5,60 +5,75 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	_ "modernc.org/sqlite" // the driver
+	"github.com/talaria/talaria/internal/search"
+	"github.com/talaria/talaria/internal/sqlite"
 )
 
-// File is the database's name in the home.
-const File = "state.db"
+// The databases' names in the home.
+const (
+	File      = "state.db"
+	IndexFile = "search.db"
+)
 
 // Store is safe for concurrent use, by several processes too.
 type Store struct {
-	db   *sql.DB
-	home string
+	// Warning is for the user, if the home is on a file system that needs care.
+	Warning string
+
+	db    *sql.DB
+	home  string
+	index *search.Index
 	// writing queues this process's writers, which SQLite would make poll.
 	writing sync.Mutex
 	// riders go out with the next transaction, and so cost no sync of their own.
-	riders []func(context.Context, *sql.Tx) error
+	riders   []func(context.Context, *sql.Tx) error
+	indexing sync.WaitGroup
 }
 
 // Open opens the database in home, creating and migrating it as needed.
 func Open(ctx context.Context, home string) (*Store, error) {
+	return open(ctx, home, networkFileSystem)
+}
+
+func open(ctx context.Context, home string, shared func(dir string) string) (*Store, error) {
 	if err := os.MkdirAll(filepath.Join(home, lockDir), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the home: %w; set TALARIA_HOME to a folder that you can write", home, err)
 	}
-	path := filepath.Join(home, File)
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
-		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(60000)", "synchronous(FULL)", "foreign_keys(ON)"},
-	}.Encode()}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, err
+	s, journal := at(home, filepath.Join(home, File)), "wal"
+	if kind := shared(home); kind != "" {
+		journal = "delete"
+		s.Warning = fmt.Sprintf("%s is on %s, where SQLite's write-ahead log is unsafe, so a slower journal is used. "+
+			"Use it from one machine at a time, or set TALARIA_HOME to a local folder.", home, kind)
 	}
-	db.SetMaxOpenConns(4)
-	db.SetMaxIdleConns(4)
-	s := &Store{db: db, home: home}
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), db.Close())
+	if err := s.migrate(ctx, journal); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", filepath.Join(home, File), s.explain(err)), s.db.Close())
 	}
 	return s, nil
 }
 
+func at(home, path string) *Store {
+	s := &Store{home: home, db: sqlite.Open(path, "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)", "journal_size_limit(8388608)")}
+	s.db.SetMaxOpenConns(4)
+	s.db.SetMaxIdleConns(4)
+	s.index = &search.Index{Path: filepath.Join(home, IndexFile), LockPath: filepath.Join(home, lockDir, "search"), Source: texts{s}}
+	return s
+}
+
 // Close closes the database.
-func (s *Store) Close() error { return errors.Join(s.flush(context.Background()), s.db.Close()) }
+func (s *Store) Close() error {
+	s.indexing.Wait()
+	return errors.Join(s.flush(context.Background()), s.db.Close())
+}
 
 // flush commits any riders.
 func (s *Store) flush(ctx context.Context) error { return s.write(ctx, nil) }
@@ -82,45 +97,39 @@ func (s *Store) write(ctx context.Context, fn func(context.Context, *sql.Tx) err
 	if len(work) == 0 {
 		return nil
 	}
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, fn := range work {
-		if err := fn(ctx, tx); err != nil {
-			_ = tx.Rollback() // err is the cause; SQLite may have rolled back already
+	err := s.knownDamage()
+	if err == nil {
+		err = s.explain(sqlite.Transact(ctx, s.db, func(tx *sql.Tx) (err error) {
+			for i := 0; i < len(work) && err == nil; i++ {
+				err = work[i](ctx, tx)
+			}
 			return err
-		}
+		}))
 	}
-	if err = tx.Commit(); err == nil {
-		s.riders = nil
+	if err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, errFull) {
+		s.riders = nil // a second report of the same trouble would only confuse
 	}
 	return err
 }
 
 // query collects one value from each row.
 func query[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), text string, args ...any) ([]T, error) {
-	// Reads are short, and a context that can end costs a goroutine for each.
-	rows, err := s.db.QueryContext(context.WithoutCancel(ctx), text, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		v, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, v)
-	}
-	return all, rows.Err()
+	all, err := sqlite.Query(ctx, s.db, scan, text, args...)
+	return all, s.explain(err)
 }
 
-func encode(v any) (string, error) {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return strings.TrimSuffix(b.String(), "\n"), err
+// conditions builds a WHERE clause.
+type conditions struct {
+	tests []string
+	args  []any
 }
+
+// add takes a test in which each ? stands for the value, if it applies.
+func (c *conditions) add(applies bool, test string, value any) {
+	if applies {
+		c.args = append(c.args, value)
+		c.tests = append(c.tests, strings.ReplaceAll(test, "?", fmt.Sprint("$", len(c.args))))
+	}
+}
+
+func (c *conditions) String() string { return strings.Join(append(c.tests, "TRUE"), " AND ") }

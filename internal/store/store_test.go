@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,5 +65,42 @@ func TestDatabaseOfAnotherVersionOrProgramIsLeftAlone(t *testing.T) {
 		testkit.OK(t, err)
 		_, err = Open(t.Context(), home)
 		testkit.Fails(t, err, want)
+	}
+}
+
+// D3
+func TestHomeOnANetworkFileSystemHasNoWriteAheadLog(t *testing.T) {
+	home := t.TempDir()
+	for _, c := range [][2]string{{"", "wal"}, {"NFS", "delete"}, {"", "wal"}} {
+		s, err := open(t.Context(), home, func(string) string { return c[0] })
+		testkit.OK(t, err)
+		_, err = s.Create(t.Context(), core.Setup{}, time.Now())
+		testkit.OK(t, err)
+		_, journal, _ := s.version(t.Context())
+		testkit.Equal(t, journal, c[1])
+		testkit.Equal(t, strings.Contains(s.Warning, "is on NFS"), c[0] != "")
+		testkit.OK(t, s.Close())
+	}
+}
+
+// D6
+func TestFilesStayInProportionAndShrinkWhenPruned(t *testing.T) {
+	ctx, s := t.Context(), openStore(t, t.TempDir())
+	corpus, err := testkit.LoadCorpus(ctx)
+	testkit.OK(t, err)
+	var ids []string
+	for range 30 {
+		ids = append(ids, NewID(time.Now()))
+		testkit.OK(t, s.Put(ctx, Session{ID: ids[len(ids)-1]}, corpus.Session(100)))
+	}
+	testkit.OK(t, s.Index(ctx))
+	testkit.OK(t, s.Delete(ctx, ids[:1]))
+	full, _ := s.Stats(ctx)
+	if ratio := float64(full.Bytes) / float64(corpus.Bytes); ratio > 2.5 {
+		t.Errorf("%.2f bytes are stored for each byte of text", ratio)
+	}
+	testkit.OK(t, s.Delete(ctx, ids[1:29]))
+	if pruned, _ := s.Stats(ctx); pruned.Bytes > full.Bytes/4 {
+		t.Errorf("%d of %d bytes are left", pruned.Bytes, full.Bytes)
 	}
 }

@@ -59,3 +59,10 @@ func (sets Sets) Names() []string {
 	}
 	return slices.Concat(names, []string{"all"}, slices.Sorted(maps.Keys(bundles)))
 }
+
+// IsHermesToolset reports whether Hermes has a toolset of that name.
+func IsHermesToolset(name string) bool {
+	const names = "web search browser vision video image_gen video_gen tts memory skills delegation code_execution cronjob messaging " +
+		"homeassistant moa kanban computer_use discord discord_admin x_search rl spotify"
+	return strings.HasPrefix(name, "mcp-") || slices.Contains(strings.Fields(names), name)
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"iter"
 
 	"github.com/talaria/talaria/core"
 )
@@ -13,8 +12,8 @@ type eventOrError struct {
 }
 
 // pump moves events to a channel, so that they can be awaited beside the
-// keyboard. The channel is closed after the last.
-func pump(events iter.Seq2[core.Event, error]) <-chan eventOrError {
+// keyboard. The channel is closed after the last. Whoever stops early must drain it.
+func pump(events events) <-chan eventOrError {
 	ch := make(chan eventOrError, 64)
 	go func() {
 		defer close(ch)
@@ -27,7 +26,7 @@ func pump(events iter.Seq2[core.Event, error]) <-chan eventOrError {
 
 // attend hands each event to show, and answers questions from the keyboard. With
 // nobody there it declines them: a resumed turn may have begun in a terminal.
-func (c *conversation) attend(ctx context.Context, events iter.Seq2[core.Event, error], show func(core.Event) error) error {
+func (c *conversation) attend(ctx context.Context, events events, show func(core.Event) error) error {
 	var keyboard <-chan string
 	attended, incoming := c.from.Attended, pump(events)
 	for {

@@ -20,8 +20,14 @@ type lineChat struct {
 	busyMode core.Mode
 	images   []core.Image // for the first message
 	busy     bool
+	awaited  bool // the outcome of a command
 	events   <-chan eventOrError
 	cursor   int64
+	// watched is the session that events come from, until unwatch is called.
+	watched  string
+	reopened bool
+	life     context.Context
+	unwatch  context.CancelFunc
 }
 
 func (c *conversation) chat(ctx context.Context, model string, images []core.Image) error {
@@ -34,11 +40,10 @@ func (c *conversation) chat(ctx context.Context, model string, images []core.Ima
 		conversation: c, busyMode: core.Mode(cfg.Display.BusyMode), images: images,
 		show: &printer{attended: true, live: true, reasoning: cfg.Display.ShowReasoning},
 	}
-	if c.id != "" {
-		l.show.echo, l.busy, l.events = true, true, pump(c.rt.Resume(ctx, c.id))
-	}
+	l.watch(ctx, c.id != "")
 	l.prompt()
 	err = l.loop(ctx)
+	l.unwatch()
 	if l.show.endLine(); c.id != "" {
 		fmt.Println("\nTo come back: talaria -r", c.id)
 	}
@@ -48,6 +53,24 @@ func (c *conversation) chat(ctx context.Context, model string, images []core.Ima
 	return err
 }
 
+// watch turns to the current session. It first shows and finishes its newest turn, if asked.
+func (l *lineChat) watch(ctx context.Context, resume bool) {
+	if l.unwatch != nil {
+		l.unwatch()
+	}
+	for l.events != nil {
+		if _, more := <-l.events; !more {
+			l.events = nil
+		}
+	}
+	l.life, l.unwatch = context.WithCancel(ctx)
+	l.watched, l.cursor, l.show.echo = l.id, 0, resume
+	l.busy = l.busy || resume
+	if resume {
+		l.events = pump(l.rt.Resume(l.life, l.id))
+	}
+}
+
 func (l *lineChat) loop(ctx context.Context) (err error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
@@ -55,8 +78,13 @@ func (l *lineChat) loop(ctx context.Context) (err error) {
 	keyboard, stopped := typed(), make(chan error, 1)
 	for err == nil {
 		if l.events == nil && l.id != "" {
-			l.events = pump(l.rt.Watch(ctx, l.id, l.cursor))
-			go func() { stopped <- l.rt.Drive(ctx, l.id) }()
+			life, id := l.life, l.id
+			l.events = pump(l.rt.Watch(life, id, l.cursor))
+			go func() {
+				if err := l.rt.Drive(life, id); life.Err() == nil {
+					stopped <- err
+				}
+			}()
 		}
 		select {
 		case text, more := <-keyboard:
@@ -72,8 +100,8 @@ func (l *lineChat) loop(ctx context.Context) (err error) {
 				l.prompt()
 			}
 		case <-interrupts:
-			if err = command.ErrQuit; l.busy {
-				l.show.midLine = true // after the ^C
+			if err = command.ErrQuit; l.busy || l.awaited {
+				l.show.midLine, l.awaited = true, false // after the ^C
 				err = l.Submit(ctx, core.Cancel{})
 			}
 		case err = <-stopped:
@@ -89,6 +117,8 @@ func (l *lineChat) entered(ctx context.Context, text string) error {
 	reply, isCommand, err := command.Run(ctx, l, text)
 	switch {
 	case isCommand:
+	case wasCut(text):
+		err = errors.New("the terminal cuts lines this long, so it was not sent; break it into lines, or name a file")
 	case l.asking != nil:
 		err = l.answer(ctx, text)
 	case strings.TrimSpace(text) != "":
@@ -108,8 +138,30 @@ func (l *lineChat) entered(ctx context.Context, text string) error {
 	case reply != "":
 		l.show.status(reply)
 	}
+	if l.watched != l.id {
+		l.watch(ctx, l.reopened)
+	}
+	l.reopened = false
 	l.prompt()
 	return nil
+}
+
+// Open implements [command.Conversation].
+func (l *lineChat) Open(id string) {
+	l.conversation.Open(id)
+	if id != l.watched {
+		l.reopened, l.busy, l.awaited = id != "", false, false
+	}
+}
+
+// Submit implements [command.Conversation]. The prompt waits for work that will be announced.
+func (l *lineChat) Submit(ctx context.Context, op core.Op) error {
+	err := l.conversation.Submit(ctx, op)
+	switch op.(type) {
+	case core.Say, core.Rewind, core.Compact:
+		l.awaited = l.awaited || err == nil
+	}
+	return err
 }
 
 func (l *lineChat) event(ev core.Event) {
@@ -121,7 +173,13 @@ func (l *lineChat) event(ev core.Event) {
 	l.cursor = ev.Entry.Seq
 	switch body := ev.Entry.Body.(type) {
 	case core.Message:
-		l.busy = true
+		l.busy, l.awaited = true, false
+	case core.Compaction:
+		l.awaited = false
+		l.prompt()
+	case core.Rewind:
+		l.awaited = body.Retry && body.To > 0
+		l.prompt()
 	case core.End:
 		if body.Reason != core.EndDone {
 			l.show.status("[" + (&core.TurnError{End: body}).Error() + "]")
@@ -135,7 +193,7 @@ func (l *lineChat) event(ev core.Event) {
 func (l *lineChat) ShowReasoning(on bool) { l.show.reasoning = on }
 
 func (l *lineChat) prompt() {
-	if !l.busy {
+	if !l.busy && !l.awaited {
 		l.show.endLine()
 		l.show.write(os.Stdout, "\n> ")
 	}

@@ -64,6 +64,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		chatCommand("chat", "Chat, or run one turn with -q"),
 		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
+		sessionsCommand(), promptSizeCommand(), backupCommand(), restoreCommand(),
 		leaf("version", "Print the version", func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "talaria version", version())
 			return err
@@ -91,6 +92,7 @@ func group(name, short string, verbs ...*cobra.Command) *cobra.Command {
 		}
 		return verbs[0].RunE(cmd, nil)
 	}}
+	cmd.Flags().AddFlagSet(verbs[0].Flags())
 	cmd.AddCommand(verbs...)
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +50,9 @@ func configSet(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := time.LoadLocation(args[1]); err != nil && args[0] == "timezone" {
+		return fmt.Errorf("%w; give a name such as Europe/Berlin", err)
+	}
 	report, err := config.Set(cmd.Context(), home, args[0], args[1], &settings.File{})
 	if err == nil {
 		fmt.Println(report)
@@ -64,11 +68,11 @@ func configCheck(cmd *cobra.Command, _ []string) error {
 	for _, note := range cfg.Notes {
 		fmt.Printf("%s: %s\n", config.YAMLFile, note)
 	}
-	fmt.Println("The settings are valid.")
 	return withRuntime(cmd.Context(), talaria.Options{}, func(rt *talaria.Runtime) error {
+		warn(rt)
 		model, err := rt.Model(cmd.Context(), "")
 		if err == nil {
-			fmt.Printf("The model is %s, with a window of %d tokens.\n", model.Name, model.Window)
+			fmt.Printf("The settings are valid.\nThe model is %s, with a window of %d tokens.\n", model.Name, model.Window)
 		}
 		return err
 	})

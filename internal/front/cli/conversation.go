@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/termtext"
 )
 
 // conversation is this run's session, and the person at the terminal.
@@ -19,7 +22,8 @@ type conversation struct {
 	from  core.Speaker
 	id    string // empty until the first message
 	// asking is the question that waits for an answer.
-	asking *core.Ask
+	asking    *core.Ask
+	submitted bool
 }
 
 // Runtime implements [command.Conversation].
@@ -30,39 +34,47 @@ func (c *conversation) Session() string { return c.id }
 
 // Submit implements [command.Conversation].
 func (c *conversation) Submit(ctx context.Context, op core.Op) error {
-	if err := c.ensure(ctx); err != nil {
+	if _, err := c.Ensure(ctx); err != nil {
 		return err
 	}
+	c.submitted = true
 	return c.rt.Submit(ctx, c.id, core.Input{From: c.from, Op: op})
 }
 
-func (c *conversation) ensure(ctx context.Context) (err error) {
+// Open implements [command.Conversation].
+func (c *conversation) Open(id string) { c.id, c.asking = id, nil }
+
+// Ensure implements [command.Conversation].
+func (c *conversation) Ensure(ctx context.Context) (_ string, err error) {
 	if c.id == "" {
 		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets})
 	}
-	return err
+	return c.id, err
 }
 
 // find picks the session that -c or -r names.
-func (c *conversation) find(ctx context.Context) error {
-	filter := talaria.Filter{ID: c.flags.resume, Limit: 1}
+func (c *conversation) find(ctx context.Context) (err error) {
+	var found talaria.Session
 	if c.flags.latest {
-		filter.Source = c.flags.source
+		newest, err := c.rt.List(ctx, talaria.Filter{Source: c.flags.source, Limit: 1})
+		if len(newest) == 0 {
+			return cmp.Or(err, errors.New("there is no session to continue yet; leave out -c to start one"))
+		}
+		found = newest[0]
+	} else if found, err = command.Find(ctx, c.rt, c.flags.resume, false); err != nil {
+		return fmt.Errorf(`%w. To send a message to the latest one, write: talaria -c -z "your message"`, err)
 	}
-	found, err := c.rt.List(ctx, filter)
-	switch {
-	case err != nil:
-		return err
-	case len(found) == 0 && c.flags.latest:
-		return errors.New("there is no session to continue yet; leave out -c to start one")
-	case len(found) == 0:
-		return fmt.Errorf(`there is no session %q. To send a message to the latest one, write: talaria -c -z "your message"`, c.flags.resume)
+	if _, err := os.Stat(found.Dir); err != nil {
+		fmt.Fprintf(os.Stderr, "Warning: this session's workspace, %s, is not here, so its relative paths will not work.\n", termtext.Safe(found.Dir))
+	} else if dir, _ := os.Getwd(); dir != found.Dir {
+		fmt.Fprintln(os.Stderr, "This session works in", termtext.Safe(found.Dir))
 	}
-	c.id = found[0].ID
-	if dir, _ := os.Getwd(); dir != found[0].Dir {
-		fmt.Fprintln(os.Stderr, "This session works in", found[0].Dir)
+	if c.id = found.ID; c.flags.at > 0 {
+		if c.id, err = c.rt.Branch(ctx, found.ID, c.flags.at, ""); err == nil {
+			fmt.Fprintln(os.Stderr, "Going on in the branch", c.id)
+		}
 	}
-	return nil
+	return err
 }
 
 // track follows which question is open.

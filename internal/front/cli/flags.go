@@ -5,15 +5,18 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/images"
 	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/termtext"
 )
 
 // chatFlags are the flags of "talaria" and of "talaria chat".
@@ -25,6 +28,7 @@ type chatFlags struct {
 	json     bool
 	latest   bool
 	resume   string
+	at       int64
 	source   string
 	job      string
 	toolsets []string
@@ -43,7 +47,8 @@ func chatCommand(name, short string) *cobra.Command {
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "print only the answer, and the session's id on stderr")
 	flags.BoolVar(&f.json, "json", false, "print the turn's events as JSON Lines")
 	flags.BoolVarP(&f.latest, "continue", "c", false, "continue the latest session")
-	flags.StringVarP(&f.resume, "resume", "r", "", "continue the session with this `ID`")
+	flags.StringVarP(&f.resume, "resume", "r", "", "continue the session with this `ID` or title")
+	flags.Int64Var(&f.at, "at", 0, "with -c or -r: go on from message `N`, in a branch")
 	flags.StringVarP(&f.ModelName, "model", "m", "", "the model for this run")
 	flags.StringVar(&f.Provider, "provider", "", "the provider for this run")
 	flags.StringSliceVarP(&f.toolsets, "toolsets", "t", nil, "the toolsets of a new session, separated by commas")
@@ -80,6 +85,8 @@ func (f *chatFlags) check(cmd *cobra.Command, args []string) error {
 		return usagef("give -c for the latest session, or -r with a session's id")
 	case changed("toolsets") && (f.latest || f.resume != ""):
 		return usagef("a session keeps the tools that it began with; leave out -t, or start a new session")
+	case changed("at") && (f.at < 1 || !f.latest && f.resume == ""):
+		return usagef(`--at takes a message's number from "talaria sessions show", and needs -c or -r`)
 	case changed("max-turns") && f.MaxTurns < 1:
 		return usagef("--max-turns must be at least 1")
 	case len(f.images) > engine.MaxImages:
@@ -102,6 +109,7 @@ func (f *chatFlags) run(ctx context.Context, answerOnly bool) error {
 	return withRuntime(ctx, f.Options, func(rt *talaria.Runtime) error {
 		c := &conversation{rt: rt, flags: f, from: core.Speaker{ID: "cli"}}
 		c.from.Attended = interactive || isTerminal(os.Stdin) && isTerminal(os.Stderr) && !f.json
+		warn(rt)
 		if resuming {
 			if err := c.find(ctx); err != nil {
 				return err
@@ -116,10 +124,12 @@ func (f *chatFlags) run(ctx context.Context, answerOnly bool) error {
 			return err
 		case interactive:
 			return c.chat(ctx, model.Name, say.Images)
+		case say.Text == f.prompt && command.Is(f.prompt):
+			return c.oneCommand(ctx, f.prompt, answerOnly)
 		case hasMessage:
-			return c.oneTurn(ctx, say, answerOnly)
+			return c.oneTurn(ctx, answerOnly, func(ctx context.Context) events { return rt.Run(ctx, c.id, core.Input{From: c.from, Op: say}) })
 		case resuming:
-			return c.oneTurn(ctx, nil, answerOnly)
+			return c.oneTurn(ctx, answerOnly, func(ctx context.Context) events { return rt.Resume(ctx, c.id) })
 		}
 		return usagef(`there is no message; write: talaria -z "your message", or run talaria in a terminal to chat`)
 	})
@@ -140,4 +150,21 @@ func (f *chatFlags) message(ctx context.Context) (say core.Say, err error) {
 		say.Text += "\n\n<stdin>\n" + piped + "\n</stdin>"
 	}
 	return say, err
+}
+
+func warn(rt *talaria.Runtime) {
+	for _, warning := range rt.Warnings() {
+		fmt.Fprintln(os.Stderr, "Warning:", termtext.Safe(warning))
+	}
+}
+
+// modelFlags repeats this run's choice of model.
+func (f *chatFlags) modelFlags() (flags string) {
+	if f.Provider != "" {
+		flags = " --provider " + strconv.Quote(f.Provider)
+	}
+	if f.ModelName != "" {
+		flags += " -m " + strconv.Quote(f.ModelName)
+	}
+	return flags
 }

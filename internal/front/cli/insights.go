@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,5 +52,26 @@ func insightsCommand() *cobra.Command {
 	cmd.Flags().IntVar(&days, "days", 30, "how many days, today included")
 	cmd.Flags().StringVar(&q.Source, "source", "", "only sessions from this source")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func promptSizeCommand() *cobra.Command {
+	var opts talaria.SessionOptions
+	cmd := reporting("prompt-size", "Show where the fixed tokens of a new session go", func(ctx context.Context, rt *talaria.Runtime, _ []string) (report, error) {
+		parts, err := rt.PromptSize(ctx, opts)
+		total := talaria.PromptPart{Name: "total"}
+		lines := []string{fmt.Sprintf("%-28s %7s %7s", "", "bytes", "tokens")}
+		row := func(p talaria.PromptPart) {
+			lines = append(lines, fmt.Sprintf("%-28s %7d %7d", map[bool]string{true: "tool "}[p.Tool]+p.Name, p.Bytes, p.Tokens))
+		}
+		for _, p := range parts {
+			total.Bytes, total.Tokens = total.Bytes+p.Bytes, total.Tokens+p.Tokens
+			row(p)
+		}
+		row(total)
+		return report{map[string]any{"parts": parts, "bytes": total.Bytes, "tokens": total.Tokens}, strings.Join(lines, "\n") + "\nTokens are estimated, on the high side."}, err
+	})
+	cmd.Flags().StringVar(&opts.Source, "platform", "cli", "the front end")
+	cmd.Flags().StringSliceVarP(&opts.Toolsets, "toolsets", "t", nil, "the toolsets, separated by commas")
 	return cmd
 }

@@ -5,33 +5,64 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"os/signal"
 
+	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
 var errInterrupted = errors.New("interrupted")
 
-// oneTurn answers a message, or with none finishes the session's open turn.
-func (c *conversation) oneTurn(ctx context.Context, say core.Op, answerOnly bool) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-	defer stop()
-	if err := c.ensure(ctx); err != nil {
+type events = iter.Seq2[core.Event, error]
+
+// oneCommand runs a slash command, and then whatever work it asked for.
+func (c *conversation) oneCommand(ctx context.Context, text string, answerOnly bool) (err error) {
+	var before talaria.Status
+	if c.id != "" {
+		if before, err = c.rt.Status(ctx, c.id); err != nil {
+			return err
+		}
+	}
+	reply, _, err := command.Run(ctx, c, text)
+	if err != nil && !errors.Is(err, command.ErrQuit) {
 		return err
 	}
-	events := c.rt.Resume(ctx, c.id)
-	if say != nil {
-		events = c.rt.Run(ctx, c.id, core.Input{From: c.from, Op: say})
+	if reply != "" && c.flags.json {
+		fmt.Fprintln(os.Stderr, termtext.Safe(reply))
+	} else if reply != "" {
+		fmt.Println(termtext.Safe(reply))
 	}
+	if !c.submitted {
+		return nil
+	}
+	return c.oneTurn(ctx, answerOnly, func(ctx context.Context) events {
+		return func(yield func(core.Event, error) bool) {
+			for ev, err := range c.rt.Resume(ctx, c.id) {
+				if (ev.Entry == nil || ev.Entry.Seq > before.Head) && !yield(ev, err) {
+					return
+				}
+			}
+		}
+	})
+}
 
+// oneTurn shows some work to its end, and returns the failure of its last turn.
+func (c *conversation) oneTurn(ctx context.Context, answerOnly bool, work func(context.Context) events) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	if _, err := c.Ensure(ctx); err != nil {
+		return err
+	}
 	quiet := answerOnly || c.flags.quiet || c.flags.json
 	show := &printer{quiet: quiet, attended: c.from.Attended, live: isTerminal(os.Stdout)}
 	asJSON := json.NewEncoder(os.Stdout)
 	asJSON.SetEscapeHTML(false)
 	var outcome core.Outcome
-	err := c.attend(ctx, events, func(ev core.Event) error {
+	err := c.attend(ctx, work(ctx), func(ev core.Event) error {
 		if outcome.Observe(ev); c.flags.json {
 			return asJSON.Encode(ev)
 		}
@@ -39,7 +70,7 @@ func (c *conversation) oneTurn(ctx context.Context, say core.Op, answerOnly bool
 		return nil
 	})
 	if show.endLine(); err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w; to finish the turn, run: talaria chat -r %s", errInterrupted, c.id)
+		return fmt.Errorf("%w; to finish the turn, run: talaria chat -r %s%s", errInterrupted, c.id, c.flags.modelFlags())
 	}
 	if err == nil && quiet && !c.flags.json && outcome.Text != "" && outcome.End.Reason != core.EndFailed {
 		if show.live {
@@ -50,7 +81,7 @@ func (c *conversation) oneTurn(ctx context.Context, say core.Op, answerOnly bool
 	if !answerOnly && !c.flags.json {
 		fmt.Fprintln(os.Stderr, "\nsession_id:", c.id)
 	}
-	if err != nil {
+	if err != nil || outcome.End.Reason == "" { // there was no turn to finish
 		return err
 	}
 	return outcome.Err()

@@ -41,6 +41,16 @@ func (p *printer) event(ev core.Event) {
 		} else if body.Missing && p.attended {
 			p.status("[no answer]")
 		}
+	case core.Compaction:
+		if body.Detail != "" {
+			p.status("[" + body.Detail + "]")
+		}
+	case core.Rewind:
+		if body.To == 0 {
+			p.status("[there is nothing to take back]")
+		} else if !body.Retry && !p.echo {
+			p.status("[took back the last exchange; what its tools did stays done]")
+		}
 	default:
 		if !p.quiet {
 			p.progress(body)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,4 +89,10 @@ func typed() <-chan string {
 		}
 	}()
 	return messages
+}
+
+// wasCut reports whether a line has just the length at which the terminal drops the rest.
+func wasCut(text string) bool {
+	limit := map[string]int{"linux": 4095, "darwin": 1023}[runtime.GOOS]
+	return limit > 0 && slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return len(line) == limit })
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/talaria/talaria/core"
@@ -20,6 +21,9 @@ func writeTool() core.Tool {
 }
 
 func write(_ context.Context, inv core.Invocation, args writeArgs) (core.Output, error) {
+	if strings.HasSuffix(args.Path, "/") {
+		return core.Output{}, errors.New("the path names a folder; add the file's name")
+	}
 	changes := changeset{dir: inv.Dir}
 	d, err := changes.open(args.Path)
 	if err != nil {

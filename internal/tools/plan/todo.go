@@ -54,11 +54,7 @@ func runTodo(_ context.Context, inv core.Invocation, args todoArgs) (out core.Ou
 			list = append(list, next)
 		}
 	}
-	lines := make([]string, len(list))
-	for i, it := range list {
-		lines[i] = fmt.Sprintf("[%s] %s: %s", it.Status, it.ID, it.Content)
-	}
-	if out.Text = strings.Join(lines, "\n"); out.Text == "" {
+	if out.Text = show(list); out.Text == "" {
 		out.Text = "The list is empty."
 	}
 	if args.Todos != nil {
@@ -66,4 +62,21 @@ func runTodo(_ context.Context, inv core.Invocation, args todoArgs) (out core.Ou
 		out.State, err = json.Marshal(list)
 	}
 	return out, err
+}
+
+// Pinned is the list as a compaction carries it, given the tools' states.
+func Pinned(state func(tool string) json.RawMessage) string {
+	var list []item
+	if json.Unmarshal(state("todo"), &list) != nil || len(list) == 0 {
+		return ""
+	}
+	return "Your todo list:\n" + show(list)
+}
+
+func show(list []item) string {
+	lines := make([]string, len(list))
+	for i, it := range list {
+		lines[i] = fmt.Sprintf("[%s] %s: %s", it.Status, it.ID, it.Content)
+	}
+	return strings.Join(lines, "\n")
 }

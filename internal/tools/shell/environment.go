@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -122,4 +123,13 @@ func parseExports(text []byte) (environment, bool) {
 		}
 	}
 	return env, len(env) > 0
+}
+
+// Inherit gives a session's scratch folder the variables of another's.
+func Inherit(from, to string) error {
+	data, err := os.ReadFile(filepath.Join(from, changesFile))
+	if err != nil {
+		return nil // it changed none
+	}
+	return errors.Join(os.MkdirAll(to, 0o700), textfile.Write(filepath.Join(to, changesFile), data, 0o600))
 }

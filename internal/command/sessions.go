@@ -1,0 +1,180 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/summary"
+)
+
+var errNoMessages = errors.New("this session has no messages yet")
+
+// Find returns the session that an id, its start or a title stands for. Of several
+// with one title it takes the newest, unless it has to be the only one.
+func Find(ctx context.Context, rt *talaria.Runtime, name string, only bool) (talaria.Session, error) {
+	name = strings.Join(strings.Fields(name), " ")
+	found, err := rt.List(ctx, talaria.Filter{Name: name, Limit: -1})
+	if err != nil || name == "" || len(found) == 0 {
+		return talaria.Session{}, cmp.Or(err, fmt.Errorf(`there is no session %q; "talaria sessions list" shows their ids and titles`, name))
+	}
+	if i := slices.IndexFunc(found, func(s talaria.Session) bool { return s.ID == name }); i >= 0 {
+		return found[i], nil
+	}
+	if only || strings.HasPrefix(found[0].ID, name) {
+		exact := slices.DeleteFunc(slices.Clone(found), func(s talaria.Session) bool { return !strings.EqualFold(s.Title, name) })
+		if len(exact) == 1 {
+			return exact[0], nil
+		} else if len(found) > 1 {
+			return talaria.Session{}, fmt.Errorf("%q fits %d sessions, such as %s and %s; give a whole id", name, len(found), found[0].ID, found[1].ID)
+		}
+	}
+	return found[0], nil
+}
+
+// Table lists sessions.
+func Table(sessions []talaria.Session) string {
+	if len(sessions) == 0 {
+		return "There are no sessions."
+	}
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, "ID\tLAST ACTIVE\tSOURCE\tTITLE")
+	for _, s := range sessions {
+		fmt.Fprintf(w, "\n%s\t%s\t%s\t%s", s.ID, s.Updated.Format("2006-01-02 15:04"), s.Source, s.Title)
+	}
+	_ = w.Flush() // a builder takes everything
+	return b.String()
+}
+
+func fresh(ctx context.Context, c Conversation, args string) (string, error) {
+	var err error
+	if c.Open(""); !slices.Contains([]string{"", "now", "--yes", "-y"}, args) { // Hermes asks first, unless told so
+		_, err = title(ctx, c, args)
+	}
+	return "This is a new session.", err
+}
+
+func rewind(retry bool) func(context.Context, Conversation, string) (string, error) {
+	return func(ctx context.Context, c Conversation, _ string) (string, error) {
+		if c.Session() == "" {
+			return "", errNoMessages
+		}
+		return "", c.Submit(ctx, core.Rewind{Retry: retry})
+	}
+}
+
+var atFlag = regexp.MustCompile(`(?:^|\s)--at(?:[= ]\s*#?(\S*))?`)
+
+func cutAt(args string) (rest string, at int64, err error) {
+	if m := atFlag.FindStringSubmatch(args); m != nil {
+		if at, _ = strconv.ParseInt(m[1], 10, 64); at < 1 {
+			return "", 0, errors.New("--at takes a message's number; /history shows them")
+		}
+	}
+	return strings.TrimSpace(atFlag.ReplaceAllString(args, "")), at, nil
+}
+
+func branch(ctx context.Context, c Conversation, args string) (string, error) {
+	name, at, err := cutAt(args)
+	if err != nil || c.Session() == "" {
+		return "", cmp.Or(err, errNoMessages)
+	}
+	return branchOf(ctx, c, c.Session(), at, name)
+}
+
+func branchOf(ctx context.Context, c Conversation, parent string, at int64, name string) (string, error) {
+	id, err := c.Runtime().Branch(ctx, parent, at, name)
+	if err != nil {
+		return "", err
+	}
+	c.Open(id)
+	child, err := Find(ctx, c.Runtime(), id, true)
+	return fmt.Sprintf("You are in the branch %q (%s). The original is %s.", child.Title, id, parent), err
+}
+
+func resume(ctx context.Context, c Conversation, args string) (string, error) {
+	name, at, err := cutAt(args)
+	switch {
+	case err != nil:
+		return "", err
+	case name == "" && at > 0:
+		return branch(ctx, c, args)
+	case name == "":
+		sessions, err := c.Runtime().List(ctx, talaria.Filter{Limit: 10})
+		return Table(sessions), err
+	}
+	found, err := Find(ctx, c.Runtime(), name, false)
+	if err != nil {
+		return "", err
+	} else if at > 0 {
+		return branchOf(ctx, c, found.ID, at, "")
+	}
+	c.Open(found.ID)
+	return fmt.Sprintf("You are back in %q (%s), which works in %s.", found.Title, found.ID, found.Dir), nil
+}
+
+func title(ctx context.Context, c Conversation, args string) (string, error) {
+	id, err := c.Ensure(ctx)
+	if err == nil && args != "" {
+		err = c.Runtime().Rename(ctx, id, args)
+	}
+	if err != nil {
+		return "", err
+	}
+	s, err := Find(ctx, c.Runtime(), id, true)
+	if s.Title == "" {
+		return "This session has no title yet.", err
+	}
+	return fmt.Sprintf("The title is %q.", s.Title), err
+}
+
+func history(ctx context.Context, c Conversation, args string) (string, error) {
+	count, _ := strconv.Atoi(cmp.Or(args, "40"))
+	if count < 1 {
+		return "", errors.New("write it as /history COUNT, with a number from 1")
+	} else if c.Session() == "" {
+		return "", errNoMessages
+	}
+	entries, err := c.Runtime().History(ctx, c.Session(), count)
+	return cmp.Or(strings.Join(summary.Brief(entries, 200), "\n"), "There are no messages."), err
+}
+
+func status(ctx context.Context, c Conversation, _ string) (string, error) {
+	model, err := c.Runtime().Model(ctx, c.Session())
+	if err != nil || c.Session() == "" {
+		return "This is a new session, on " + model.Name + ".", err
+	}
+	s, err := c.Runtime().Status(ctx, c.Session())
+	lines := []string{
+		"Session    " + s.ID, "Title      " + s.Title, "Workspace  " + s.Dir, "Model      " + model.Name,
+		fmt.Sprintf("Context    about %d of %d tokens (%d%%)", s.Tokens, model.Window, 100*s.Tokens/max(model.Window, 1)),
+		"State      " + map[bool]string{true: "in a turn", false: "idle"}[s.Open],
+	}
+	if s.Parent != "" {
+		lines = append(lines, "Parent     "+s.Parent)
+	}
+	return strings.Join(lines, "\n"), err
+}
+
+var hereArgs = regexp.MustCompile(`^here(?:\s+(\d{1,6}))?$`)
+
+func compress(ctx context.Context, c Conversation, args string) (string, error) {
+	if c.Session() == "" {
+		return "", errNoMessages
+	}
+	op := core.Compact{Focus: args}
+	if m := hereArgs.FindStringSubmatch(args); m != nil {
+		op = core.Compact{}
+		op.Spare, _ = strconv.Atoi(cmp.Or(m[1], "2"))
+	}
+	return "", c.Submit(ctx, op)
+}

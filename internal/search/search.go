@@ -1,0 +1,269 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/talaria/talaria/internal/sqlite"
+)
+
+const (
+	// MaxQuery is the longest query, in bytes.
+	MaxQuery = 2000
+	// pool is how many of the newest matches are ranked. Ranking them all would
+	// cost in proportion to the whole history.
+	pool = 100
+	// maxChecked bounds how many texts are read for one query.
+	maxChecked = 20_000
+	// maxExpansions is how many words a prefix or a substring may stand for.
+	maxExpansions = 32
+)
+
+// Query is what to look for.
+type Query struct {
+	Text string
+	// A hit has one tag from each list in Tags.
+	Tags  [][]string
+	Limit int
+	// Sort is "newest" or "oldest". The default is best first.
+	Sort string
+}
+
+// Hit is a text that was found.
+type Hit struct {
+	ID      int64
+	Snippet string
+	Score   float64
+
+	text, pattern string
+}
+
+// Search returns whole words' matches, and if those are too few, substrings' too.
+func (x *Index) Search(ctx context.Context, q Query) (hits []Hit, err error) {
+	if len(q.Text) > MaxQuery {
+		return nil, fmt.Errorf("the query is over the limit of %d bytes; use its rarest words", MaxQuery)
+	}
+	alternatives := parse(q.Text)
+	if alternatives == nil {
+		return nil, nil
+	}
+	err = x.with(ctx, true, func(o *opened) error {
+		f := finder{opened: o, Query: q, alternatives: alternatives, seen: map[int64]bool{}}
+		err := o.update(ctx)
+		for _, loosely := range []bool{false, true} {
+			if err == nil && (len(f.hits) < q.Limit || q.Sort != "") {
+				err = f.find(ctx, loosely)
+			}
+		}
+		hits = f.hits
+		return err
+	})
+	slices.SortFunc(hits, func(a, b Hit) int {
+		switch q.Sort {
+		case "oldest":
+			return cmp.Compare(a.ID, b.ID)
+		case "newest":
+			return cmp.Compare(b.ID, a.ID)
+		}
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.ID, a.ID))
+	})
+	hits = hits[:min(len(hits), q.Limit)]
+	for i, hit := range hits {
+		hits[i].Snippet = snippet(hit.text, hit.pattern)
+	}
+	return hits, err
+}
+
+type finder struct {
+	*opened
+	Query
+	alternatives [][]term
+	seen         map[int64]bool
+	hits         []Hit
+}
+
+// find reads the index's candidates, newest first, and keeps those that really match.
+func (f *finder) find(ctx context.Context, loosely bool) error {
+	match, err := f.expression(ctx, loosely)
+	if match == "" {
+		return err
+	}
+	order := "DESC"
+	if f.Sort == "oldest" {
+		order = "ASC"
+	}
+	rows, err := f.db.QueryContext(ctx, "SELECT rowid FROM places WHERE places MATCH $1 ORDER BY rowid "+order, match)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	wanted := len(f.hits) + max(pool, f.Limit)
+	for more := true; more && len(f.hits) < wanted && len(f.seen) < maxChecked; {
+		var ids []int64
+		for len(ids) < pool && more {
+			var id int64
+			if more = rows.Next() && rows.Scan(&id) == nil; more && !f.seen[id] {
+				ids = append(ids, id)
+			}
+		}
+		docs, err := f.Source.Docs(ctx, ids)
+		if err != nil {
+			return sourceError{err}
+		}
+		for _, doc := range docs {
+			if hit, ok := f.rank(doc, loosely); ok || loosely {
+				if f.seen[doc.ID] = true; ok {
+					f.hits = append(f.hits, hit)
+				}
+			}
+		}
+	}
+	return rows.Err()
+}
+
+// expression writes the query for FTS5. It may match too much, never too little.
+func (f *finder) expression(ctx context.Context, loosely bool) (string, error) {
+	var alternatives []string
+	for _, terms := range f.alternatives {
+		var n needs
+		for _, t := range terms {
+			if err := n.add(ctx, f.db, t, loosely); err != nil {
+				return "", err
+			}
+		}
+		if n.all == nil {
+			n.all = n.partial[:min(len(n.partial), 1)]
+		}
+		if len(n.all) > 0 && !n.impossible {
+			alternatives = append(alternatives, "("+strings.Join(append([]string{"(" + strings.Join(n.all, " AND ") + ")"}, n.none...), " NOT ")+")")
+		}
+	}
+	if alternatives == nil {
+		return "", nil
+	}
+	match := "(" + strings.Join(alternatives, " OR ") + ")"
+	for _, tags := range f.Tags {
+		match += ` AND ("_` + strings.Join(tags, `" OR "_`) + `")`
+	}
+	return match, nil
+}
+
+// needs is what one alternative demands of the index.
+type needs struct {
+	all, none []string
+	// partial lists only some of the words that would do. It is used if there is nothing better.
+	partial    []string
+	impossible bool
+}
+
+func (n *needs) add(ctx context.Context, db *sql.DB, t term, loosely bool) error {
+	phrase := func(words []string) string { return `"` + strings.Join(words, " ") + `"` }
+	if t.not {
+		n.none = append(n.none, phrase(t.words)+map[bool]string{true: "*"}[t.prefix])
+		return nil
+	}
+	before, after := t.open(loosely)
+	var whole []string
+	for i, word := range t.words {
+		first, _ := utf8.DecodeRuneInString(word)
+		_, alone := fold(first)
+		before, after := before && i == 0 && !alone, after && i == len(t.words)-1 && !alone
+		if !before && !after {
+			whole = append(whole, word)
+			continue
+		}
+		if before && trigrams(word) == nil {
+			continue // too short to look up; the text itself is checked
+		}
+		found, err := expand(ctx, db, word, before, after)
+		if err != nil {
+			return err
+		}
+		oneOf := `("` + strings.Join(found, `" OR "`) + `")`
+		if n.impossible = n.impossible || found == nil; len(found) > maxExpansions {
+			n.partial = append(n.partial, oneOf)
+		} else {
+			n.all = append(n.all, oneOf)
+		}
+	}
+	if whole != nil {
+		n.all = append(n.all, phrase(whole))
+	}
+	return nil
+}
+
+// expand returns the shortest words that have a part, and one more than may be used if there are more.
+func expand(ctx context.Context, db *sql.DB, part string, before, after bool) ([]string, error) {
+	glob, within, key := part, "word >= $1 AND word < $1 || x'ff'", part
+	if after {
+		glob += "*"
+	}
+	if before {
+		glob, within, key = "*"+glob, "id IN (SELECT rowid FROM grams WHERE grams MATCH $1 LIMIT 5000)", `"`+strings.Join(trigrams(part), `" "`)+`"`
+	}
+	return sqlite.Query(ctx, db, sqlite.Column[string],
+		"SELECT word FROM (SELECT word FROM vocabulary WHERE "+within+" LIMIT 5000) WHERE word GLOB $2 ORDER BY length(word) LIMIT $3", key, glob, maxExpansions+1)
+}
+
+// rank scores a text as BM25 would with equally rare terms. Whole words beat parts
+// of words, and the query as it was typed beats both.
+func (f *finder) rank(doc Doc, loosely bool) (hit Hit, ok bool) {
+	text := spaced(doc.Text)
+	length := 0.25 + 0.75*float64(len(text))/600
+	for _, terms := range f.alternatives {
+		score, pattern := 0.0, ""
+		for _, t := range terms {
+			count := float64(strings.Count(text, t.pattern(loosely)))
+			if t.not {
+				continue
+			} else if count == 0 {
+				score = math.Inf(-1)
+			}
+			score += count * 2.2 / (count + 1.2*length)
+			if len(t.pattern(loosely)) > len(pattern) {
+				pattern = t.pattern(loosely) // the longest is the likeliest to tell
+			}
+		}
+		if score > 0 {
+			hit, ok = Hit{ID: doc.ID, Score: hit.Score + score, text: doc.Text, pattern: pattern}, true
+		}
+	}
+	if whole := spaced(f.Text); ok && strings.Contains(text, whole) {
+		hit.Score, hit.pattern = hit.Score*2, whole
+	}
+	if ok && strings.Contains(doc.Text, strings.Trim(f.Text, `" `)) {
+		hit.Score *= 1.5
+	}
+	if hit.Score *= doc.Weight; loosely {
+		hit.Score /= 4
+	}
+	return hit, ok
+}
+
+// snippet is one line of the text around the pattern's first match.
+func snippet(text, pattern string) string {
+	const before, after = 80, 200
+	all := spaced(text)
+	index := strings.Count(all[:max(strings.Index(all, pattern), 0)+1], " ") - 1
+	at := 0
+	for at = range words(text) {
+		if index--; index < 0 {
+			break
+		}
+	}
+	start, end := max(at-before, 0), min(at+after, len(text))
+	line := strings.Join(strings.Fields(strings.ToValidUTF8(text[start:end], "")), " ")
+	if start > 0 {
+		line = "…" + line
+	}
+	if end < len(text) {
+		line += "…"
+	}
+	return line
+}

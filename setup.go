@@ -1,0 +1,126 @@
+package talaria
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/prompt"
+	"github.com/talaria/talaria/internal/tools"
+)
+
+// SessionOptions describes a new session. Every field is optional.
+type SessionOptions struct {
+	// Source names the front end, and chooses its entry in platform_toolsets. The
+	// default is "library".
+	Source string
+	// Dir is the workspace. The default is the current directory.
+	Dir string
+	// Parent is the session that this one comes from.
+	Parent string
+	// Job names the scheduled job that the session is a run of, for spending.per_job.
+	Job string
+	// Toolsets replaces those of the settings, unless it is nil.
+	Toolsets []string
+}
+
+// Create stores a new session and returns its id. The prompt and the tools are
+// fixed from here on.
+func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, error) {
+	model, err := r.Model(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	setup, _, err := r.setup(opts, model)
+	if err != nil {
+		return "", err
+	}
+	return r.store.Create(ctx, setup, r.engine.Now())
+}
+
+// PromptPart is one of the things that every request of a session begins with.
+type PromptPart struct {
+	Name   string `json:"name"`
+	Tool   bool   `json:"tool,omitempty"`
+	Bytes  int    `json:"bytes"`
+	Tokens int    `json:"tokens"` // estimated
+}
+
+// PromptSize measures the layers of the prompt and the tools that a new session would have.
+func (r *Runtime) PromptSize(ctx context.Context, opts SessionOptions) (parts []PromptPart, err error) {
+	model, _ := r.Model(ctx, "") // little depends on it
+	model.Window = cmp.Or(model.Window, 128_000)
+	setup, sections, err := r.setup(opts, model)
+	for _, section := range sections {
+		parts = append(parts, PromptPart{section.Name, false, len(section.Text), core.Request{System: section.Text}.Tokens()})
+	}
+	for i, tool := range setup.Tools {
+		parts = append(parts, PromptPart{tool.Name, true, len(tool.Name) + len(tool.Description) + len(tool.Schema), core.Request{Tools: setup.Tools[i : i+1]}.Tokens()})
+	}
+	return parts, err
+}
+
+func (r *Runtime) setup(opts SessionOptions, model ModelInfo) (setup core.Setup, _ prompt.Prompt, _ error) {
+	setup = core.Setup{Source: cmp.Or(opts.Source, "library"), Parent: opts.Parent, Job: opts.Job}
+	chosen, err := r.chooseTools(setup.Source, opts.Toolsets)
+	if err != nil {
+		return setup, nil, err
+	}
+	if setup.Dir, err = filepath.Abs(opts.Dir); err != nil {
+		return setup, nil, err
+	}
+	if info, err := os.Stat(setup.Dir); err != nil || !info.IsDir() {
+		return setup, nil, fmt.Errorf("the workspace %s is not a folder", setup.Dir)
+	}
+	setup.Model = model.Name
+	layers := prompt.Layers{Home: r.settings.Home, Dir: setup.Dir, Source: setup.Source, Model: model.Name, FileLimit: r.settings.ContextFileChars}
+	// A small window has no room for long files.
+	layers.FileLimit = min(layers.FileLimit, max(model.Window/4, 1000))
+	for _, tool := range chosen {
+		setup.Tools, layers.Tools = append(setup.Tools, tool.ToolSpec), append(layers.Tools, tool.Name)
+	}
+	sections, err := prompt.Build(layers)
+	setup.System = sections.String()
+	return setup, sections, err
+}
+
+// unknownToolsets tells of names in the settings that neither we nor Hermes know.
+func (r *Runtime) unknownToolsets() (warnings []string) {
+	names := slices.Concat(r.settings.Toolsets, r.settings.Agent.DisabledToolsets)
+	for _, more := range r.settings.PlatformToolsets {
+		names = append(names, more...)
+	}
+	_, unknown := r.toolsets.Select(names)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
+		if !tools.IsHermesToolset(name) {
+			warnings = append(warnings, fmt.Sprintf("the settings name the toolset %q, and there is none; choose from %s", name, strings.Join(r.toolsets.Names(), ", ")))
+		}
+	}
+	return warnings
+}
+
+// chooseTools is strict about names given for this run, and lenient about those
+// in the settings, which may have come from Hermes.
+func (r *Runtime) chooseTools(source string, names []string) ([]core.Tool, error) {
+	strict := names != nil
+	if !strict {
+		var set bool
+		if names, set = r.settings.PlatformToolsets[source]; !set {
+			names = r.settings.Toolsets
+		}
+		names = append(slices.Clip(names), customToolset)
+	}
+	chosen, unknown := r.toolsets.Select(names)
+	if strict && unknown != nil {
+		return nil, fmt.Errorf("%w %q; choose from %s", ErrNoToolset, unknown[0], strings.Join(r.toolsets.Names(), ", "))
+	}
+	return slices.DeleteFunc(chosen, func(tool core.Tool) bool {
+		_, enabled := r.engine.Tools[tool.Name]
+		return !enabled
+	}), nil
+}
