@@ -193,15 +193,10 @@ func (o *opened) change(ctx context.Context, done int64, fn func(*sql.Tx) error)
 
 // place runs a statement on each text, and returns their words as a JSON list.
 func place(ctx context.Context, tx *sql.Tx, statement string, docs []Doc) (vocabulary string, err error) {
-	prepared, err := tx.PrepareContext(ctx, statement)
-	if err != nil {
-		return "", err
-	}
-	defer prepared.Close()
 	seen := map[string]bool{}
 	for _, doc := range docs {
 		text := spaced(doc.Text)
-		if _, err := prepared.ExecContext(context.WithoutCancel(ctx), doc.ID, text+"_"+strings.Join(doc.Tags, " _")); err != nil {
+		if _, err := tx.ExecContext(context.WithoutCancel(ctx), statement, doc.ID, text+"_"+strings.Join(doc.Tags, " _")); err != nil {
 			return "", err
 		}
 		for word := range strings.FieldsSeq(text) {

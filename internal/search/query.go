@@ -10,6 +10,7 @@ import (
 type term struct {
 	words  []string
 	prefix bool // the last may go on
+	quoted bool
 	not    bool
 }
 
@@ -26,7 +27,7 @@ func parse(text string) (alternatives [][]term) {
 	}
 	for text = strings.TrimSpace(strings.NewReplacer("“", `"`, "”", `"`).Replace(text)); text != ""; {
 		raw, rest, quoted := nextField(text)
-		t := term{words: strings.Fields(spaced(raw)), not: not, prefix: strings.HasSuffix(raw, "*") || quoted && strings.HasPrefix(rest, "*")}
+		t := term{words: strings.Fields(spaced(raw)), quoted: quoted, not: not, prefix: strings.HasSuffix(raw, "*") || quoted && strings.HasPrefix(rest, "*")}
 		text = strings.TrimSpace(rest)
 		switch operator := !quoted && text != "" && terms != nil; {
 		case operator && raw == "OR":
@@ -54,10 +55,10 @@ func nextField(text string) (field, rest string, quoted bool) {
 	return text, "", false
 }
 
-// open says at which ends a term may run into a longer word. One or two letters
-// would be found everywhere, so they stay whole words.
+// open says at which ends a term may run into a longer word. A phrase may not, nor
+// may one or two letters, which would be found everywhere.
 func (t term) open(loosely bool) (before, after bool) {
-	loosely = loosely && !t.not && len([]rune(strings.Join(t.words, " "))) >= 3
+	loosely = loosely && !t.not && !t.quoted && len([]rune(strings.Join(t.words, " "))) >= 3
 	return loosely, loosely || t.prefix
 }
 

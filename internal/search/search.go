@@ -20,7 +20,7 @@ const (
 	// cost in proportion to the whole history.
 	pool = 100
 	// maxChecked bounds how many texts are read for one query.
-	maxChecked = 20_000
+	maxChecked = 2000
 	// maxExpansions is how many words a prefix or a substring may stand for.
 	maxExpansions = 32
 )
@@ -54,12 +54,14 @@ func (x *Index) Search(ctx context.Context, q Query) (hits []Hit, err error) {
 		return nil, nil
 	}
 	err = x.with(ctx, true, func(o *opened) error {
-		f := finder{opened: o, Query: q, alternatives: alternatives, seen: map[int64]bool{}}
+		f := finder{opened: o, Query: q, alternatives: alternatives, whole: spaced(q.Text), seen: map[int64]bool{}}
 		err := o.update(ctx)
-		for _, loosely := range []bool{false, true} {
-			if err == nil && (len(f.hits) < q.Limit || q.Sort != "") {
-				err = f.find(ctx, loosely)
-			}
+		if err == nil {
+			err = f.find(ctx, false)
+		}
+		loosens := slices.ContainsFunc(slices.Concat(alternatives...), func(t term) bool { before, _ := t.open(true); return before })
+		if err == nil && loosens && (len(f.hits) < q.Limit || q.Sort != "") {
+			err = f.find(ctx, true)
 		}
 		hits = f.hits
 		return err
@@ -84,13 +86,14 @@ type finder struct {
 	*opened
 	Query
 	alternatives [][]term
+	whole        string // its words, in order
 	seen         map[int64]bool
 	hits         []Hit
 }
 
 // find reads the index's candidates, newest first, and keeps those that really match.
 func (f *finder) find(ctx context.Context, loosely bool) error {
-	match, err := f.expression(ctx, loosely)
+	match, err := f.choose(ctx, loosely)
 	if match == "" {
 		return err
 	}
@@ -127,37 +130,53 @@ func (f *finder) find(ctx context.Context, loosely bool) error {
 	return rows.Err()
 }
 
-// expression writes the query for FTS5. It may match too much, never too little.
-func (f *finder) expression(ctx context.Context, loosely bool) (string, error) {
-	var alternatives []string
-	for _, terms := range f.alternatives {
-		var n needs
+// choose writes the query for FTS5. A part that very many words have is left for
+// rank to check, if the other terms leave few texts. Otherwise it stands for the
+// shortest of those words.
+func (f *finder) choose(ctx context.Context, loosely bool) (string, error) {
+	all := make([]needs, len(f.alternatives))
+	for i, terms := range f.alternatives {
 		for _, t := range terms {
-			if err := n.add(ctx, f.db, t, loosely); err != nil {
+			if err := all[i].add(ctx, f.db, t, loosely); err != nil {
 				return "", err
 			}
 		}
-		if n.all == nil {
-			n.all = n.partial[:min(len(n.partial), 1)]
+	}
+	wide, narrow := f.expression(all, false), f.expression(all, true)
+	if wide == narrow {
+		return wide, nil
+	}
+	many, err := sqlite.Query(ctx, f.db, sqlite.Column[int64], "SELECT rowid FROM places WHERE places MATCH $1 LIMIT 1 OFFSET $2", wide, pool)
+	if many != nil {
+		return narrow, err
+	}
+	return wide, err
+}
+
+func (f *finder) expression(all []needs, narrowly bool) string {
+	var alternatives []string
+	for _, n := range all {
+		if narrowly || n.all == nil {
+			n.all = slices.Concat(n.all, n.partial)
 		}
 		if len(n.all) > 0 && !n.impossible {
 			alternatives = append(alternatives, "("+strings.Join(append([]string{"(" + strings.Join(n.all, " AND ") + ")"}, n.none...), " NOT ")+")")
 		}
 	}
 	if alternatives == nil {
-		return "", nil
+		return ""
 	}
 	match := "(" + strings.Join(alternatives, " OR ") + ")"
 	for _, tags := range f.Tags {
 		match += ` AND ("_` + strings.Join(tags, `" OR "_`) + `")`
 	}
-	return match, nil
+	return match
 }
 
 // needs is what one alternative demands of the index.
 type needs struct {
 	all, none []string
-	// partial lists only some of the words that would do. It is used if there is nothing better.
+	// partial lists only some of the words that would do.
 	partial    []string
 	impossible bool
 }
@@ -234,8 +253,8 @@ func (f *finder) rank(doc Doc, loosely bool) (hit Hit, ok bool) {
 			hit, ok = Hit{ID: doc.ID, Score: hit.Score + score, text: doc.Text, pattern: pattern}, true
 		}
 	}
-	if whole := spaced(f.Text); ok && strings.Contains(text, whole) {
-		hit.Score, hit.pattern = hit.Score*2, whole
+	if ok && strings.Contains(text, f.whole) {
+		hit.Score, hit.pattern = hit.Score*2, f.whole
 	}
 	if ok && strings.Contains(doc.Text, strings.Trim(f.Text, `" `)) {
 		hit.Score *= 1.5

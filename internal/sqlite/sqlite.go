@@ -22,8 +22,7 @@ func URI(path string, pragmas ...string) string {
 
 // Open returns a handle. The file is opened when it is first used.
 func Open(path string, pragmas ...string) *sql.DB {
-	db, _ := sql.Open("sqlite", URI(path, pragmas...)) // it fails only for an unknown driver
-	return db
+	return sql.OpenDB(connector(URI(path, pragmas...)))
 }
 
 // Transact commits what fn does, unless it fails.
@@ -65,9 +64,7 @@ func Restore(ctx context.Context, db *sql.DB, path string) error {
 	}
 	defer conn.Close()
 	return conn.Raw(func(raw any) error {
-		restore, err := raw.(interface {
-			NewRestore(string) (*sqlite.Backup, error)
-		}).NewRestore(URI(path))
+		restore, err := raw.(driverConn).NewRestore(URI(path))
 		if err != nil {
 			return err
 		}

@@ -18,8 +18,7 @@ const (
 	number       = "(SELECT n FROM sessions WHERE id = $1)"
 	entryColumns = `seq, entries.parent, time, kind,
 		coalesce(entries.body, (SELECT body FROM setups WHERE hash = (SELECT setup FROM sessions WHERE n = session)))`
-	fromLog  = "SELECT " + entryColumns + " FROM entries WHERE session = " + number
-	pageSize = 256
+	fromLog = "SELECT " + entryColumns + " FROM entries WHERE session = " + number
 )
 
 // Append commits entries and, if takes is not empty, removes the input with
@@ -41,11 +40,7 @@ func (s *Store) Append(ctx context.Context, session string, entries []core.Entry
 }
 
 func insertEntries(ctx context.Context, tx *sql.Tx, session string, entries []core.Entry) (newest int64, err error) {
-	insert, err := tx.PrepareContext(ctx, "INSERT INTO entries (session, seq, parent, time, kind, body) VALUES ("+number+", $2, $3, $4, $5, $6) RETURNING id")
-	if err != nil {
-		return 0, err
-	}
-	defer insert.Close()
+	const insert = "INSERT INTO entries (session, seq, parent, time, kind, body) VALUES (" + number + ", $2, $3, $4, $5, $6) RETURNING id"
 	for _, e := range entries {
 		var body any
 		if _, apart := e.Body.(core.Setup); !apart {
@@ -54,7 +49,7 @@ func insertEntries(ctx context.Context, tx *sql.Tx, session string, entries []co
 				return 0, err
 			}
 		}
-		if err := insert.QueryRowContext(ctx, session, e.Seq, e.Parent, e.Time.UnixMilli(), e.Body.Kind(), body).Scan(&newest); err != nil {
+		if err := tx.QueryRowContext(ctx, insert, session, e.Seq, e.Parent, e.Time.UnixMilli(), e.Body.Kind(), body).Scan(&newest); err != nil {
 			return 0, err
 		}
 	}
@@ -92,7 +87,7 @@ func scanEntryAnd(rows *sql.Rows, more ...any) (core.Entry, error) {
 func (s *Store) Backwards(ctx context.Context, session string, from int64) iter.Seq2[core.Entry, error] {
 	return func(yield func(core.Entry, error) bool) {
 		for next := orNewest(from); next > 0; {
-			page, err := query(ctx, s, scanEntry, fromLog+" AND seq <= $2 ORDER BY seq DESC LIMIT $3", session, next, pageSize)
+			page, err := query(ctx, s, scanEntry, fromLog+" AND seq <= $2 ORDER BY seq DESC LIMIT 256", session, next)
 			if err == nil && page == nil {
 				err = noSession(session)
 			}
@@ -158,6 +153,6 @@ func (s *Store) Choices(ctx context.Context, session string) ([]core.Entry, erro
 // Around returns a message or a result, and up to n on each side of it.
 func (s *Store) Around(ctx context.Context, session string, seq int64, n int) ([]core.Entry, error) {
 	const said = fromLog + " AND kind IN ('message', 'result') AND seq "
-	return query(ctx, s, scanEntry, fmt.Sprintf(`SELECT * FROM (%s <= $2 ORDER BY seq DESC LIMIT $3 + 1) AS earlier
-		UNION ALL SELECT * FROM (%[1]s > $2 ORDER BY seq LIMIT $3) AS later ORDER BY 1`, said), session, seq, n)
+	return query(ctx, s, scanEntry, fmt.Sprintf(`SELECT * FROM (%s <= $2 ORDER BY seq DESC LIMIT %d + 1) AS earlier
+		UNION ALL SELECT * FROM (%[1]s > $2 ORDER BY seq LIMIT %d) AS later ORDER BY 1`, said, n), session, seq)
 }
