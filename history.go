@@ -10,6 +10,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/archive"
+	"github.com/talaria/talaria/internal/hermes"
 	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/store"
@@ -131,10 +132,10 @@ func (r *Runtime) Export(ctx context.Context, id, format string, w io.Writer) (e
 	return fmt.Errorf("cannot export as %q; use jsonl or md", format)
 }
 
-// Import stores the sessions of a "jsonl" export under their own ids, and skips those
+// Import stores the sessions of a "jsonl" export, or of Hermes's, under their own ids, and skips those
 // whose id is taken. With an error, the ones before it have been stored.
 func (r *Runtime) Import(ctx context.Context, from io.Reader) (added, skipped []string, _ error) {
-	for s, err := range archive.Read(from) {
+	for s, err := range archive.Read(from, hermes.Exported) {
 		if err == nil {
 			err = cmp.Or(ctx.Err(), r.store.Put(ctx, s.Session, session.Closed(s.Entries, r.engine.Now())))
 		}

@@ -16,13 +16,14 @@ const module = "github.com/talaria/talaria"
 // rings lists the packages from the centre out. A package may import those of an
 // inner ring, and those below its own entry.
 var rings = []string{
-	"core internal/paths internal/termtext internal/sqlite",
+	"core internal/paths internal/termtext internal/sqlite internal/scan",
 	"internal/session internal/textfile internal/clip internal/spend internal/search",
 	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/policy internal/testkit internal/summary",
-	"internal/llm internal/tools internal/archive",
-	"internal/auth internal/catalog",
+	"internal/llm internal/tools internal/archive internal/journal",
+	"internal/auth internal/catalog internal/memory internal/skills",
 	"internal/provider",
 	"internal/settings",
+	"internal/profile internal/hermes",
 	".",
 	"internal/command",
 	"internal/front",

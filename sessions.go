@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/journal"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/termtext"
@@ -28,6 +29,7 @@ type Session struct {
 	Title   string    `json:"title"`
 	Source  string    `json:"source"`
 	Parent  string    `json:"parent,omitempty"`
+	Next    string    `json:"next,omitempty"` // the session that continues it, in a chain from Hermes
 	Dir     string    `json:"dir"`
 	Model   string    `json:"model"` // the one that it began with
 	Created time.Time `json:"created"`
@@ -35,7 +37,7 @@ type Session struct {
 }
 
 func (r *Runtime) session(s store.Session) Session {
-	return Session{s.ID, s.Title, s.Source, s.Parent, s.Dir, s.Model, s.Created.In(r.settings.Zone), s.Updated.In(r.settings.Zone)}
+	return Session{s.ID, s.Title, s.Source, s.Parent, s.Next, s.Dir, s.Model, s.Created.In(r.settings.Zone), s.Updated.In(r.settings.Zone)}
 }
 
 // Filter narrows [Runtime.List]. Empty fields match everything.
@@ -155,6 +157,9 @@ func (r *Runtime) delete(ctx context.Context, ids []string) error {
 		if err := os.RemoveAll(r.scratch(id)); err != nil {
 			return err
 		}
+	}
+	for _, id := range ids {
+		ids = append(ids, journal.ReviewPrefix+id) // one that was cut off holds a copy
 	}
 	return r.store.Delete(ctx, ids)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,8 @@ type SessionOptions struct {
 	Job string
 	// Toolsets replaces those of the settings, unless it is nil.
 	Toolsets []string
+	// Skills are loaded whole into the prompt.
+	Skills []string
 }
 
 // Create stores a new session and returns its id. The prompt and the tools are
@@ -36,7 +39,7 @@ func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, erro
 	if err != nil {
 		return "", err
 	}
-	setup, _, err := r.setup(opts, model)
+	setup, _, err := r.setup(ctx, opts, model)
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +58,7 @@ type PromptPart struct {
 func (r *Runtime) PromptSize(ctx context.Context, opts SessionOptions) (parts []PromptPart, err error) {
 	model, _ := r.Model(ctx, "") // little depends on it
 	model.Window = cmp.Or(model.Window, 128_000)
-	setup, sections, err := r.setup(opts, model)
+	setup, sections, err := r.setup(ctx, opts, model)
 	for _, section := range sections {
 		parts = append(parts, PromptPart{section.Name, false, len(section.Text), core.Request{System: section.Text}.Tokens()})
 	}
@@ -65,7 +68,7 @@ func (r *Runtime) PromptSize(ctx context.Context, opts SessionOptions) (parts []
 	return parts, err
 }
 
-func (r *Runtime) setup(opts SessionOptions, model ModelInfo) (setup core.Setup, _ prompt.Prompt, _ error) {
+func (r *Runtime) setup(ctx context.Context, opts SessionOptions, model ModelInfo) (setup core.Setup, _ prompt.Prompt, _ error) {
 	setup = core.Setup{Source: cmp.Or(opts.Source, "library"), Parent: opts.Parent, Job: opts.Job}
 	chosen, err := r.chooseTools(setup.Source, opts.Toolsets)
 	if err != nil {
@@ -84,9 +87,49 @@ func (r *Runtime) setup(opts SessionOptions, model ModelInfo) (setup core.Setup,
 	for _, tool := range chosen {
 		setup.Tools, layers.Tools = append(setup.Tools, tool.ToolSpec), append(layers.Tools, tool.Name)
 	}
+	layers.Manner = r.settings.Manners()[strings.ToLower(r.settings.Display.Personality)]
+	layers.Skills = r.skillIndex(setup.Source, layers.Tools, model.Window)
+	if layers.Memory, err = r.memory.Prompt(slices.Contains(layers.Tools, "memory")); err != nil {
+		return setup, nil, err
+	}
+	for _, name := range opts.Skills {
+		text, err := r.LoadSkill(ctx, name, "")
+		if layers.Preloaded += "The user chose this skill for the session. Follow it.\n" + text + "\n"; err != nil {
+			return setup, nil, err
+		}
+	}
 	sections, err := prompt.Build(layers)
 	setup.System = sections.String()
 	return setup, sections, err
+}
+
+// adopt gives a session that came from Hermes a prompt, tools and the current
+// directory, when it is first used.
+func (r *Runtime) adopt(ctx context.Context, id string) error {
+	row, err := r.store.Get(ctx, id)
+	if err != nil || row.Dir != "" {
+		return nil // a failure shows in what follows
+	}
+	model, err := r.Model(ctx, id)
+	if err != nil {
+		return err
+	}
+	setup, _, err := r.setup(ctx, SessionOptions{Source: row.Source, Parent: row.Parent}, model)
+	if setup.Model = row.Model; err != nil {
+		return err
+	}
+	return r.store.Adopt(ctx, id, setup)
+}
+
+// adopted is some work on a session, which is adopted first.
+func (r *Runtime) adopted(ctx context.Context, id string, work iter.Seq2[core.Event, error]) iter.Seq2[core.Event, error] {
+	return func(yield func(core.Event, error) bool) {
+		if err := r.adopt(ctx, id); err != nil {
+			yield(core.Event{}, err)
+			return
+		}
+		work(yield)
+	}
 }
 
 // unknownToolsets tells of names in the settings that neither we nor Hermes know.

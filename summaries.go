@@ -31,6 +31,10 @@ func (r *Runtime) summarise(ctx context.Context, use session.Use, cut *session.C
 	if r.opts.BeforeCompaction != nil {
 		r.opts.BeforeCompaction(ctx, use.Session, cut.Middle)
 	}
+	if r.reviews() && !isReview(use.Session) {
+		r.store.Owe(use.Session, reviewTask, time.Now(), time.Now())
+		r.chores.later("review", r.reviewDue)
+	}
 	w, err := r.writer(ctx, use, "compression")
 	if last, ok := r.failedSummaries.Load(use.Session); ok && !cut.Asked && time.Since(last.(failure).at) < summaryRest {
 		err = last.(failure).err

@@ -12,11 +12,16 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/engine"
+	"github.com/talaria/talaria/internal/memory"
 	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/settings"
+	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
 	"github.com/talaria/talaria/internal/tools/shell"
@@ -35,6 +40,10 @@ type Options struct {
 	// Home holds the settings and the database. The default is $TALARIA_HOME, or
 	// else ~/.talaria.
 	Home string
+	// Profile chooses a home of its own below that one. With neither field set it is
+	// $TALARIA_PROFILE, or else the one of "talaria profile use". To serve several,
+	// open a Runtime for each.
+	Profile string
 
 	// Provider and ModelName choose a model, as --provider and -m do.
 	Provider  string
@@ -71,15 +80,25 @@ type Runtime struct {
 	shell    *shell.Shell
 	close    func() error
 	chores   *chores
+	memory   memory.Memory
+	skills   skills.Library
+	remote   externalMemory
+	opened   time.Time
+	backlog  atomic.Int32 // how many reviews from before it has made
 	// These are by session: whose model was switched through this runtime, whose
 	// title has been asked for, and whose last summary failed.
 	switched, entitled, failedSummaries sync.Map
+	curated                             sync.Map // by the day of the year
 }
 
 // Open reads the settings and opens the database, creating the home if need be.
 // It makes no network request.
 func Open(ctx context.Context, opts Options) (*Runtime, error) {
-	cfg, err := settings.Load(opts.Home)
+	home, err := config.Home(opts.Home, opts.Profile)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := settings.Load(home)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +106,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{opts: opts, settings: cfg, store: db}
+	r := &Runtime{opts: opts, settings: cfg, store: db, opened: time.Now()}
 	closeLogs, err := r.wire()
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -95,6 +114,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	r.close = sync.OnceValue(func() error {
 		r.engine.Close()
 		r.chores.close()
+		r.remote.client.CloseIdleConnections()
 		r.shell.Close()
 		r.models.Close()
 		return errors.Join(db.Close(), closeLogs())
@@ -111,7 +131,7 @@ func (r *Runtime) Home() string { return r.settings.Home }
 
 // Warnings are things about this home that its user should know.
 func (r *Runtime) Warnings() []string {
-	return slices.DeleteFunc(append(r.unknownToolsets(), r.store.Warning), func(s string) bool { return s == "" })
+	return slices.DeleteFunc(append(r.unknownToolsets(), r.store.Warning, r.remote.problem), func(s string) bool { return s == "" })
 }
 
 // Run submits a [core.Say] and drives the session until that message's turn has
@@ -124,14 +144,14 @@ func (r *Runtime) Warnings() []string {
 // means that Run could not go on. If ctx ends or the caller stops ranging, the
 // turn is left resumable; to end it, submit a [core.Cancel].
 func (r *Runtime) Run(ctx context.Context, session string, in core.Input) iter.Seq2[core.Event, error] {
-	return r.engine.Run(ctx, session, in)
+	return r.adopted(ctx, session, r.engine.Run(ctx, session, in))
 }
 
 // Resume finishes a session's open turn and any messages that wait behind it. It
 // first yields the entries that the newest turn already has, finished or not.
 // Otherwise it behaves as [Runtime.Run] does.
 func (r *Runtime) Resume(ctx context.Context, session string) iter.Seq2[core.Event, error] {
-	return r.engine.Resume(ctx, session)
+	return r.adopted(ctx, session, r.engine.Resume(ctx, session))
 }
 
 // Submit stores an input for whichever process drives the session, now or later.
@@ -150,9 +170,14 @@ func (r *Runtime) Submit(ctx context.Context, session string, in core.Input) err
 
 // Drive does a session's work whenever there is some, and blocks until ctx ends
 // or the runtime closes. With Submit and Watch it makes a chat. While it runs, the
-// runtime also does what can wait, such as having a model write titles.
+// runtime also does what can wait: titles, and the reviews that are due in this home.
 func (r *Runtime) Drive(ctx context.Context, session string) error {
-	defer r.chores.allow()()
+	if err := r.adopt(ctx, session); err != nil {
+		return err
+	}
+	defer r.chores.attend(session)()
+	defer func() { r.store.Hasten(session, reviewTask, time.Now()) }() // the session has ended
+	r.catchUp()
 	return r.engine.Drive(ctx, session)
 }
 

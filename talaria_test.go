@@ -315,3 +315,11 @@ func TestBadInputIsRefused(t *testing.T) {
 	testkit.OK(t, f.Close())
 	testkit.Equal(t, f.Drive(t.Context(), f.id), talaria.ErrClosed)
 }
+
+func TestOneProcessServesSeveralProfiles(t *testing.T) {
+	root := testkit.Write(t, t.TempDir(), "profiles/work/.keep", "")
+	first, work := open(t, talaria.Options{Home: root}), open(t, talaria.Options{Home: root, Profile: "work"})
+	testkit.Contains(t, work.answer(`memory {"action":"add","content":"At work."}`), "Saved")
+	testkit.Equal(t, first.answer(`memory {"action":"search","content":"work"}`), "No entry matches.")
+	testkit.Equal(t, testkit.Read(root, "profiles/work/memories/MEMORY.md"), "At work.\n")
+}

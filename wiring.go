@@ -10,11 +10,16 @@ import (
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/engine"
+	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/logs"
+	"github.com/talaria/talaria/internal/memory"
+	"github.com/talaria/talaria/internal/memory/remote"
 	"github.com/talaria/talaria/internal/policy"
 	"github.com/talaria/talaria/internal/prompt"
 	"github.com/talaria/talaria/internal/session"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
 	"github.com/talaria/talaria/internal/tools/files"
 	"github.com/talaria/talaria/internal/tools/plan"
@@ -27,7 +32,14 @@ const customToolset = "custom"
 // wire builds the runtime's parts. It starts nothing.
 func (r *Runtime) wire() (closeLogs func() error, err error) {
 	cfg := r.settings
-	rules := policy.Policy{Home: cfg.Home}
+	root, profile := config.Locate(cfg.Home)
+	rules := policy.Policy{Home: cfg.Home, Root: root}
+	r.skills = cfg.Library(r.store)
+	r.memory = memory.Memory{Options: cfg.Memory, Journal: r.skills.Journal}
+	r.remote.client, r.remote.mark = llm.NewHTTPClient(), filepath.Join(cfg.Home, "cache", "memory-provider-is-slow")
+	if r.remote.Provider, err = remote.Open(cfg.Memory.Provider, profile, cfg.Getenv, r.remote.client); err != nil {
+		r.remote.problem = err.Error()
+	}
 	r.shell = shell.New(cfg.Terminal, r.commandEnvironment, r.notify)
 	past := recall.Archive{Store: r.store, Recap: r.recap}
 	r.toolsets = tools.Sets{
@@ -35,6 +47,8 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 		{Name: "file", Tools: files.Tools(rules.Hidden)},
 		{Name: "todo", Tools: []core.Tool{plan.Todo()}},
 		{Name: "clarify", Tools: []core.Tool{plan.Clarify()}},
+		{Name: "memory", Tools: r.memory.Tools()},
+		{Name: "skills", Tools: r.skills.Tools()},
 		{Name: "session_search", Tools: []core.Tool{past.Search()}},
 		{Name: customToolset, Tools: r.opts.Tools},
 	}
@@ -45,15 +59,18 @@ func (r *Runtime) wire() (closeLogs func() error, err error) {
 	log, closeLogs := logs.Open(filepath.Join(cfg.Home, "logs"), cfg.Logging)
 	r.models, r.chores = cfg.Resolver(r.store), newChores(log)
 	r.engine = engine.New(engine.Config{
-		Store: r.store,
+		Store: followed{r.store, r},
 		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
+			if use.Source == store.ReviewSource {
+				return r.reviewer(ctx, use)
+			}
 			m, err := r.resolve(ctx, use)
 			return billed(m.Model, use, ""), m.Window, err
 		},
 		Tools:           enabled,
 		Gate:            r.gate(rules.Judge),
 		Compactor:       engine.Compactor{Compression: cfg.Compression, Summarise: r.summarise, Pinned: plan.Pinned, Fetchers: []string{"session_search", "recall"}},
-		Ended:           r.turnEnded,
+		Recall:          r.recall,
 		Context:         prompt.Nested,
 		Scratch:         filepath.Join(cfg.Home, "scratch"),
 		MaxSteps:        cmp.Or(max(r.opts.MaxTurns, 0), cfg.Agent.MaxTurns),
@@ -102,16 +119,14 @@ func (r *Runtime) gate(builtIn core.Gate) core.Gate {
 // print for the model to read.
 func (r *Runtime) commandEnvironment() []string {
 	keys := r.settings.KeyVariables()
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	for _, service := range remote.Services {
+		keys = append(keys, service.Key)
+	}
+	_, profile := config.Locate(r.settings.Home)
+	return append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(keys, name)
-	})
-}
-
-func (r *Runtime) turnEnded(id string, end core.End) {
-	if end.Reason == core.EndDone {
-		r.chores.start("title", func(ctx context.Context) error { return r.entitle(ctx, id) })
-	}
+	}), config.ProfileVariable+"="+profile)
 }
 
 func (r *Runtime) notify(id, text string) {

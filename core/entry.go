@@ -35,6 +35,8 @@ type Setup struct {
 	Model  string     `json:"model"`            // the model at the start
 	System string     `json:"system"`
 	Tools  []ToolSpec `json:"tools,omitempty"`
+	// Untrusted taints every turn, as [Output.Untrusted] does one.
+	Untrusted bool `json:"untrusted,omitempty"`
 }
 
 // Started is committed before a tool runs. One with no [Result] marks a call
@@ -97,12 +99,13 @@ type Nudge struct {
 // Resumed records that a driver picked up a turn which another had left.
 type Resumed struct{}
 
-// Switch changes a session's model or reasoning effort, from its next request
-// on. It is both an [Op] and the entry that records it. An empty field changes
+// Switch changes a session's model or reasoning effort from its next request on,
+// or its manner from its next turn. It is both an [Op] and the entry that records it. An empty field changes
 // nothing.
 type Switch struct {
 	Model  string `json:"model,omitempty"` // a name, an alias or "provider:model"
 	Effort string `json:"effort,omitempty"`
+	Manner string `json:"manner,omitempty"` // how the agent is to behave
 }
 
 // Rewind takes the newest turn out of the conversation, and deletes nothing. It

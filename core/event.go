@@ -22,6 +22,8 @@ const (
 	// DeltaNotice tells of a retry, a wait or a fallback, unless it is empty. Text
 	// streamed since the last entry is void.
 	DeltaNotice DeltaKind = "notice"
+	// DeltaAside is news from work in the background, such as something learned.
+	DeltaAside DeltaKind = "aside"
 )
 
 // Delta is a piece of work in progress.

@@ -38,6 +38,8 @@ type Invocation struct {
 	State json.RawMessage
 	// Answer is the answer to [Effects.Question].
 	Answer Answer
+	// Tainted says that this turn has read something [Output.Untrusted].
+	Tainted bool
 	// Progress shows live output to whoever is watching.
 	Progress func(text string)
 }
@@ -68,6 +70,10 @@ type Output struct {
 	Text   string  `json:"text"`             // for the model
 	Images []Image `json:"images,omitempty"` // for the model
 	Detail string  `json:"detail,omitempty"` // for people: a diff, say
+	// Notice is one line that people should see, however quiet their front end is.
+	Notice string `json:"notice,omitempty"`
+	// Untrusted says that strangers may have written the text, as with a web page.
+	Untrusted bool `json:"untrusted,omitempty"`
 	// Echo says that the text only repeats what is stored, so search passes over it.
 	Echo bool `json:"echo,omitempty"`
 	// Dir, if set, becomes the session's current directory.

@@ -1,12 +1,10 @@
 package archive
 
 import (
-	"archive/zip"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -18,7 +16,7 @@ import (
 	"github.com/talaria/talaria/internal/store"
 )
 
-// A backup is a zip file with this comment, and then its version.
+// A backup is a zip file, or by its name a tar.gz, with this comment, and then its version.
 const (
 	backupMark    = "talaria backup "
 	backupVersion = 1
@@ -42,7 +40,7 @@ type Backup struct {
 	// Passed lists what could not be taken along.
 	Passed []string
 
-	zip  *zip.Writer
+	out  writer
 	temp string
 	// inside holds the folders being walked, so that a link cannot lead round in a circle.
 	inside []string
@@ -64,8 +62,8 @@ func (b *Backup) Write(ctx context.Context, file string) (err error) {
 	if err != nil {
 		return err
 	}
-	b.zip, b.inside = zip.NewWriter(out), []string{paths.Real(b.temp)}
-	err = errors.Join(b.folder(ctx, "."), b.zip.SetComment(fmt.Sprint(backupMark, backupVersion)), b.zip.Close(), out.Sync(), out.Close())
+	b.out, b.inside = newWriter(out, file, fmt.Sprint(backupMark, backupVersion)), []string{paths.Real(b.temp)}
+	err = errors.Join(b.folder(ctx, "."), b.out.Close(), out.Sync(), out.Close())
 	if err != nil {
 		return err
 	}
@@ -105,7 +103,7 @@ func (b *Backup) folder(ctx context.Context, dir string) error {
 		case info.IsDir():
 			err = b.folder(ctx, name)
 		default:
-			err = cmp.Or(ctx.Err(), b.file(ctx, name, info))
+			err = cmp.Or(ctx.Err(), b.file(ctx, name))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil // the agent has just removed it
@@ -114,7 +112,7 @@ func (b *Backup) folder(ctx context.Context, dir string) error {
 	return err
 }
 
-func (b *Backup) file(ctx context.Context, name string, info fs.FileInfo) error {
+func (b *Backup) file(ctx context.Context, name string) error {
 	source := filepath.Join(b.Home, name)
 	if inHome(name) == store.File {
 		snapshot := filepath.Join(b.temp, store.File)
@@ -129,11 +127,9 @@ func (b *Backup) file(ctx context.Context, name string, info fs.FileInfo) error 
 		return err
 	}
 	defer in.Close()
-	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: info.ModTime()}
-	header.SetMode(info.Mode())
-	out, err := b.zip.CreateHeader(header)
-	if b.Files++; err == nil {
-		_, err = io.Copy(out, in)
+	info, err := in.Stat()
+	if b.Files++; err != nil {
+		return err
 	}
-	return err
+	return b.out.add(name, info, in)
 }

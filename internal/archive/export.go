@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,8 +38,9 @@ func (s Session) WriteJSON(w io.Writer) error {
 	return enc.Encode(s)
 }
 
-// Read yields the sessions of an export, until the first that is not valid.
-func Read(r io.Reader) iter.Seq2[Session, error] {
+// Read yields the sessions of an export, until the first that is not valid. foreign
+// reads a line that is not of our format.
+func Read(r io.Reader, foreign func(line []byte) (Session, bool)) iter.Seq2[Session, error] {
 	return func(yield func(Session, error) bool) {
 		limited := &io.LimitedReader{R: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 		dec := json.NewDecoder(limited)
@@ -53,9 +55,9 @@ func Read(r io.Reader) iter.Seq2[Session, error] {
 			case errors.Is(err, io.EOF) && n > 1:
 				return
 			case err != nil:
-				err = fmt.Errorf("it is not JSON (%w); give a file from: talaria sessions export", err)
+				err = fmt.Errorf("it is not JSON (%w); give a file from: talaria sessions export. For a backup, run: talaria import", err)
 			default:
-				s, err = parse(raw)
+				s, err = parse(raw, foreign)
 			}
 			if err != nil {
 				err = fmt.Errorf("session %d of the file: %w", n, err)
@@ -70,15 +72,19 @@ func Read(r io.Reader) iter.Seq2[Session, error] {
 // An id names files, so it must be plain.
 var plainID = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 
-func parse(raw []byte) (s Session, err error) {
+func parse(raw []byte, foreign func([]byte) (Session, bool)) (s Session, err error) {
 	switch err = json.Unmarshal(raw, &s); {
 	case s.Version > exportVersion:
 		return s, fmt.Errorf("it has format %d; update Talaria", s.Version)
 	case s.Version < 1:
-		return s, errors.New("it is not a session; give a file from: talaria sessions export")
+		var ok bool
+		if s, ok = foreign(raw); !ok {
+			return s, errors.New(`it is not a session, which begins {"talaria": 1; give a file from: talaria sessions export`)
+		}
 	case err != nil:
-		return s, err
+		return s, fmt.Errorf("it has been changed since it was exported: %w", err)
 	}
+	s.Title = fmt.Sprintf("%.100s", strings.Join(strings.Fields(s.Title), " "))
 	return s, s.Check()
 }
 

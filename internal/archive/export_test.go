@@ -17,7 +17,7 @@ func FuzzExport(f *testing.F) {
 		`{"seq":2,"parent":1,"kind":"message","body":{"role":"assistant","parts":[{"kind":"call","call":{"id":"c"}}]}},` +
 		`{"seq":3,"parent":2,"kind":"compaction","body":{"keep":2,"cleared":9,"kept":[{"role":"tool"}]}},{"seq":4,"parent":3,"kind":"rewind","body":{}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		for s, err := range Read(strings.NewReader(text)) {
+		for s, err := range Read(strings.NewReader(text), func([]byte) (Session, bool) { return Session{}, false }) {
 			if err != nil {
 				return
 			}

@@ -1,19 +1,21 @@
 package archive
 
 import (
-	"archive/zip"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/talaria/talaria/internal/store"
+	"github.com/talaria/talaria/internal/textfile"
 )
 
 const (
@@ -31,15 +33,16 @@ type Restored struct {
 // Restore puts a backup into a home. It unpacks and checks all of it before it
 // changes anything, and replaces nothing unless forced. Files that the backup lacks stay.
 func Restore(ctx context.Context, file, home string, force bool) (done Restored, err error) {
-	backup, err := zip.OpenReader(file)
-	if errors.Is(err, zip.ErrFormat) {
-		err = fmt.Errorf("%s is not a whole zip file; give one from: talaria backup. For exported sessions, run: talaria sessions import", file)
-	}
+	backup, info, err := textfile.Open(file)
 	if err != nil {
 		return done, err
 	}
 	defer backup.Close()
-	if err := cmp.Or(checkBackup(&backup.Reader), os.MkdirAll(home, 0o700)); err != nil {
+	comment, files, err := Open(backup, info.Size())
+	if err != nil {
+		return done, fmt.Errorf("%s: %w; give one from: talaria backup. For exported sessions, run: talaria sessions import", file, err)
+	}
+	if err := cmp.Or(checkMark(comment), os.MkdirAll(home, 0o700)); err != nil {
 		return done, fmt.Errorf("%s: %w", file, err)
 	}
 	stage, err := os.MkdirTemp(home, ".import-")
@@ -47,22 +50,17 @@ func Restore(ctx context.Context, file, home string, force bool) (done Restored,
 		return done, err
 	}
 	defer os.RemoveAll(stage)
-	var names, replaced []string
-	for _, f := range backup.File {
-		if !f.Mode().IsRegular() {
-			continue
-		}
-		if err := unpack(ctx, f, filepath.Join(stage, f.Name)); err != nil {
-			return done, fmt.Errorf("%s, in %s: %w; nothing was changed", f.Name, file, err)
-		}
-		if _, err := os.Stat(filepath.Join(home, f.Name)); err == nil {
-			replaced = append(replaced, f.Name)
-		}
-		names = append(names, f.Name)
+	names, err := unpackAll(ctx, files, stage)
+	if err != nil {
+		return done, fmt.Errorf("%s: %w; nothing was changed", file, err)
 	}
-	if replaced != nil && !force {
+	replaced := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, err := os.Stat(filepath.Join(home, name))
+		return err != nil
+	})
+	if len(replaced) > 0 && !force {
 		return done, fmt.Errorf("%d files in %s would be replaced, such as %s; add --force, which first backs them up", len(replaced), home, replaced[0])
-	} else if replaced != nil {
+	} else if len(replaced) > 0 {
 		if done.Previous, err = keepPrevious(ctx, home, replaced); err != nil {
 			return done, err
 		}
@@ -74,40 +72,44 @@ func Restore(ctx context.Context, file, home string, force bool) (done Restored,
 	return done, err
 }
 
-func checkBackup(backup *zip.Reader) error {
-	number, ours := strings.CutPrefix(backup.Comment, backupMark)
+func checkMark(comment string) error {
+	number, ours := strings.CutPrefix(comment, backupMark)
 	if version, _ := strconv.Atoi(number); !ours {
-		return errors.New("it is not a backup of Talaria's; give one from: talaria backup")
+		return errors.New("it is not a backup of Talaria's; if it is Hermes's, unpack it and run: talaria hermes migrate --source FOLDER")
 	} else if version > backupVersion {
 		return fmt.Errorf("it has format %d; update Talaria", version)
-	}
-	var size uint64
-	for _, f := range backup.File {
-		if !filepath.IsLocal(f.Name) {
-			return fmt.Errorf("%q in it would land outside the home", f.Name)
-		}
-		size += min(f.UncompressedSize64, maxBackupBytes+1)
-	}
-	if len(backup.File) > maxBackupFiles || size > maxBackupBytes {
-		return fmt.Errorf("it is over the limit of %d files or %d GiB; unzip it into an empty home instead", maxBackupFiles, maxBackupBytes>>30)
 	}
 	return nil
 }
 
-func unpack(ctx context.Context, f *zip.File, to string) error {
-	in, err := f.Open()
+func unpackAll(ctx context.Context, files iter.Seq2[File, error], stage string) (names []string, _ error) {
+	var size int64
+	for f, err := range files {
+		switch size += f.Size; {
+		case err != nil:
+			return nil, err
+		case !filepath.IsLocal(f.Name) || f.Link:
+			return nil, fmt.Errorf("%q in it could lead outside the home", f.Name)
+		case len(names) == maxBackupFiles || size > maxBackupBytes:
+			return nil, fmt.Errorf("it is over the limit of %d files or %d GiB; unpack it into an empty home instead", maxBackupFiles, maxBackupBytes>>30)
+		}
+		if err := cmp.Or(ctx.Err(), unpack(ctx, f, filepath.Join(stage, f.Name))); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		names = append(names, f.Name)
+	}
+	return names, nil
+}
+
+func unpack(ctx context.Context, f File, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.Mode&0o755|0o600)
 	if err != nil {
 		return err
 	}
-	defer in.Close()
-	if err := cmp.Or(ctx.Err(), os.MkdirAll(filepath.Dir(to), 0o700)); err != nil {
-		return err
-	}
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.Mode().Perm()&0o755|0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in) // the reader checks the size and the checksum
+	_, err = io.Copy(out, f)
 	if err = errors.Join(err, out.Sync(), out.Close()); err == nil && inHome(f.Name) == store.File {
 		err = store.Verify(ctx, to)
 	}

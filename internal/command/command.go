@@ -12,6 +12,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/skills"
 )
 
 // ErrQuit is returned by the command that asks a front end to exit.
@@ -46,7 +47,7 @@ func All() []Command {
 		{[]string{"queue", "q"}, "TEXT", "Send a message after this turn", say(core.Queue, "Queued.")},
 		{[]string{"stop"}, "", "Stop this turn", stop},
 		{[]string{"new", "reset", "clear"}, "[TITLE]", "Start a new session", fresh},
-		{[]string{"undo"}, "[now]", "Take back the last exchange; files stay as they are", rewind(false)},
+		{[]string{"undo"}, "[COUNT]", "Take back the last exchange; files stay as they are", rewind(false)},
 		{[]string{"retry"}, "", "Take back the last exchange and send its message again", rewind(true)},
 		{[]string{"branch", "fork"}, "[TITLE] [--at N]", "Go on in a copy of this session, or of it up to message N", branch},
 		{[]string{"resume", "sessions"}, "[ID|TITLE] [--at N]", "List the sessions, or reopen one", resume},
@@ -54,6 +55,11 @@ func All() []Command {
 		{[]string{"history"}, "[COUNT]", "Show the newest messages, with their numbers", history},
 		{[]string{"status"}, "", "Show this session, its model and how full the context is", status},
 		{[]string{"compress", "compact"}, "[FOCUS|here [N]]", "Summarise the earlier messages now", compress},
+		{[]string{"memory"}, "[log|undo|pending|approve|…]", "Show the memory, or review its changes", learned("memory", Memory)},
+		{[]string{"skills"}, "[log|undo|pending|approve|…]", "List the skills, or review their changes; /NAME uses one", learned("skills", Skills)},
+		{[]string{"learn"}, "[SUBJECT]", "Save what is worth keeping from this session, or learn about something", learn},
+		{[]string{"personality"}, "[NAME]", "List the personalities, or take one on", personality},
+		{[]string{"profile"}, "", "Show the profile", profile},
 		{[]string{"model", "provider"}, "[NAME] [--provider P] [--global]", "Show or change the model", model},
 		{[]string{"reasoning"}, "[LEVEL|show|hide]", "Show or change the reasoning effort", reasoning},
 		{[]string{"moa"}, "[PRESET|TEXT]", "Switch to a mixture of agents, or use one for this message", mixture},
@@ -63,12 +69,13 @@ func All() []Command {
 	}
 }
 
-var syntax = regexp.MustCompile(`(?s)^/([\w-]+)(?:\s+(.*))?$`)
+var syntax = regexp.MustCompile(`(?s)^/([\pL\pN_][\pL\pN_.-]*)(?:\s+(.*))?$`)
 
-// Is reports whether text begins with a command's whole name.
-func Is(text string) bool {
+// Is reports whether text begins with the whole name of a command or a skill.
+func Is(rt *talaria.Runtime, text string) bool {
 	m := syntax.FindStringSubmatch(strings.TrimSpace(text))
-	return m != nil && slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(m[1])) })
+	return m != nil && (slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(m[1])) }) ||
+		slices.ContainsFunc(rt.Skills(), func(s talaria.Skill) bool { return skills.Same(s.Name, m[1]) }))
 }
 
 // Run runs text if it is a command, which a path such as /etc/hosts is not. A
@@ -81,12 +88,15 @@ func Run(ctx context.Context, c Conversation, text string) (reply string, isComm
 	name := strings.ToLower(m[1])
 	found := slices.DeleteFunc(All(), func(cmd Command) bool { return !slices.Contains(cmd.Names, name) })
 	if len(found) == 0 {
+		if reply, isSkill, err := useSkill(ctx, c, name, m[2]); isSkill {
+			return reply, true, err
+		}
 		found = slices.DeleteFunc(All(), func(cmd Command) bool { return !strings.HasPrefix(cmd.Names[0], name) })
 	}
 	if len(found) > 1 {
 		return "", true, fmt.Errorf("/%s could be /%s or /%s; write more of it", name, found[0].Names[0], found[1].Names[0])
 	} else if len(found) == 0 {
-		return "", true, fmt.Errorf("/%s is not a command; /help lists them", name)
+		return "", true, fmt.Errorf("/%s is not a command or a skill; /help and /skills list them", name)
 	}
 	if cmd := found[0]; m[2] == "" && cmd.Args != "" && cmd.Args[0] != '[' {
 		return "", true, fmt.Errorf("write it as /%s %s", cmd.Names[0], cmd.Args)

@@ -18,26 +18,45 @@ import (
 
 var errNoMessages = errors.New("this session has no messages yet")
 
-// Find returns the session that an id, its start or a title stands for. Of several
-// with one title it takes the newest, unless it has to be the only one.
-func Find(ctx context.Context, rt *talaria.Runtime, name string, only bool) (talaria.Session, error) {
+// Find returns the one session that an id, its start or a title stands for.
+func Find(ctx context.Context, rt *talaria.Runtime, name string) (talaria.Session, error) {
+	found, err := matches(ctx, rt, name)
+	if exact := slices.DeleteFunc(slices.Clone(found), func(s talaria.Session) bool { return !strings.EqualFold(s.Title, name) }); len(exact) > 0 {
+		found = exact
+	}
+	if len(found) > 1 {
+		err = fmt.Errorf("%q fits %d sessions, such as %s and %s; give a whole id", name, len(found), found[0].ID, found[1].ID)
+	}
+	return append(found, talaria.Session{})[0], err
+}
+
+// Newest returns the session to resume for a name: the newest with that title or branched
+// from it, and then any that continues it. A message's number needs the exact one.
+func Newest(ctx context.Context, rt *talaria.Runtime, name string, exact bool) (talaria.Session, error) {
+	found, err := matches(ctx, rt, name)
+	if err != nil || exact || len(found) > 1 && strings.HasPrefix(found[0].ID, name) {
+		return Find(ctx, rt, name)
+	}
+	s := found[0]
+	for hops := 0; s.Next != "" && hops < 10_000; hops++ {
+		if found, err = rt.List(ctx, talaria.Filter{ID: s.Next}); len(found) == 0 {
+			break
+		}
+		s = found[0]
+	}
+	return s, err
+}
+
+func matches(ctx context.Context, rt *talaria.Runtime, name string) ([]talaria.Session, error) {
 	name = strings.Join(strings.Fields(name), " ")
 	found, err := rt.List(ctx, talaria.Filter{Name: name, Limit: -1})
 	if err != nil || name == "" || len(found) == 0 {
-		return talaria.Session{}, cmp.Or(err, fmt.Errorf(`there is no session %q; "talaria sessions list" shows their ids and titles`, name))
+		return nil, cmp.Or(err, fmt.Errorf(`there is no session %q; "talaria sessions list" shows their ids and titles`, name))
 	}
 	if i := slices.IndexFunc(found, func(s talaria.Session) bool { return s.ID == name }); i >= 0 {
-		return found[i], nil
+		return found[i : i+1], nil
 	}
-	if only || strings.HasPrefix(found[0].ID, name) {
-		exact := slices.DeleteFunc(slices.Clone(found), func(s talaria.Session) bool { return !strings.EqualFold(s.Title, name) })
-		if len(exact) == 1 {
-			return exact[0], nil
-		} else if len(found) > 1 {
-			return talaria.Session{}, fmt.Errorf("%q fits %d sessions, such as %s and %s; give a whole id", name, len(found), found[0].ID, found[1].ID)
-		}
-	}
-	return found[0], nil
+	return found, nil
 }
 
 // Table lists sessions.
@@ -55,20 +74,34 @@ func Table(sessions []talaria.Session) string {
 	return b.String()
 }
 
+// unasked are the arguments with which Hermes does not ask first.
+var unasked = []string{"", "now", "--yes", "-y"}
+
 func fresh(ctx context.Context, c Conversation, args string) (string, error) {
 	var err error
-	if c.Open(""); !slices.Contains([]string{"", "now", "--yes", "-y"}, args) { // Hermes asks first, unless told so
+	if c.Open(""); !slices.Contains(unasked, args) {
 		_, err = title(ctx, c, args)
 	}
 	return "This is a new session.", err
 }
 
 func rewind(retry bool) func(context.Context, Conversation, string) (string, error) {
-	return func(ctx context.Context, c Conversation, _ string) (string, error) {
-		if c.Session() == "" {
+	return func(ctx context.Context, c Conversation, args string) (_ string, err error) {
+		times, _ := strconv.Atoi(args)
+		switch {
+		case c.Session() == "":
 			return "", errNoMessages
+		case slices.Contains(unasked, args):
+			times = 1
+		case retry:
+			return "", errors.New("/retry sends the same message again; to send another, use /undo first")
+		case times < 1 || times > 100:
+			return "", errors.New("write it as /undo COUNT, with a number from 1 to 100")
 		}
-		return "", c.Submit(ctx, core.Rewind{Retry: retry})
+		for i := 0; i < times && err == nil; i++ {
+			err = c.Submit(ctx, core.Rewind{Retry: retry})
+		}
+		return "", err
 	}
 }
 
@@ -97,7 +130,7 @@ func branchOf(ctx context.Context, c Conversation, parent string, at int64, name
 		return "", err
 	}
 	c.Open(id)
-	child, err := Find(ctx, c.Runtime(), id, true)
+	child, err := Find(ctx, c.Runtime(), id)
 	return fmt.Sprintf("You are in the branch %q (%s). The original is %s.", child.Title, id, parent), err
 }
 
@@ -112,25 +145,25 @@ func resume(ctx context.Context, c Conversation, args string) (string, error) {
 		sessions, err := c.Runtime().List(ctx, talaria.Filter{Limit: 10})
 		return Table(sessions), err
 	}
-	found, err := Find(ctx, c.Runtime(), name, false)
+	found, err := Newest(ctx, c.Runtime(), name, at > 0)
 	if err != nil {
 		return "", err
 	} else if at > 0 {
 		return branchOf(ctx, c, found.ID, at, "")
 	}
 	c.Open(found.ID)
-	return fmt.Sprintf("You are back in %q (%s), which works in %s.", found.Title, found.ID, found.Dir), nil
+	return fmt.Sprintf("You are back in %q (%s), which works in %s.", found.Title, found.ID, cmp.Or(found.Dir, "this directory")), nil
 }
 
 func title(ctx context.Context, c Conversation, args string) (string, error) {
 	id, err := c.Ensure(ctx)
 	if err == nil && args != "" {
-		err = c.Runtime().Rename(ctx, id, args)
+		err = c.Runtime().Rename(ctx, id, strings.Trim(args, `"`))
 	}
 	if err != nil {
 		return "", err
 	}
-	s, err := Find(ctx, c.Runtime(), id, true)
+	s, err := Find(ctx, c.Runtime(), id)
 	if s.Title == "" {
 		return "This session has no title yet.", err
 	}
@@ -165,7 +198,7 @@ func status(ctx context.Context, c Conversation, _ string) (string, error) {
 	return strings.Join(lines, "\n"), err
 }
 
-var hereArgs = regexp.MustCompile(`^here(?:\s+(\d{1,6}))?$`)
+var hereArgs = regexp.MustCompile(`^here(?:\s+(\S+))?$`)
 
 func compress(ctx context.Context, c Conversation, args string) (string, error) {
 	if c.Session() == "" {
@@ -174,7 +207,9 @@ func compress(ctx context.Context, c Conversation, args string) (string, error) 
 	op := core.Compact{Focus: args}
 	if m := hereArgs.FindStringSubmatch(args); m != nil {
 		op = core.Compact{}
-		op.Spare, _ = strconv.Atoi(cmp.Or(m[1], "2"))
+		if op.Spare, _ = strconv.Atoi(cmp.Or(m[1], "2")); op.Spare < 1 {
+			return "", errors.New("write it as /compress here N, with a number from 1")
+		}
 	}
 	return "", c.Submit(ctx, op)
 }

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -23,21 +22,6 @@ const (
 )
 
 const maxFileBytes = 1 << 20
-
-// Home returns the absolute home: dir if given, else $TALARIA_HOME, else ~/.talaria.
-func Home(dir string) (string, error) {
-	if dir == "" {
-		dir = strings.TrimSpace(os.Getenv("TALARIA_HOME"))
-	}
-	if dir == "" {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("%w; set TALARIA_HOME to the folder where Talaria should keep its files", err)
-		}
-		dir = filepath.Join(user, ".talaria")
-	}
-	return filepath.Abs(paths.Abs("", dir))
-}
 
 // Config is the parsed content of a home's two files.
 type Config struct {
@@ -116,4 +100,14 @@ func (c *Config) Decode(target any) (notes []string, err error) {
 		return nil, fmt.Errorf("%s: %w", c.path, err)
 	}
 	return d.notes, nil
+}
+
+// Parse decodes YAML that is not a home's settings, and expands nothing in it.
+func Parse(text string, target any) error {
+	root, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	d := decoder{expand: func(text string) string { return text }}
+	return d.decode(root, reflect.ValueOf(target).Elem(), "", "")
 }

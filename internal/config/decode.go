@@ -116,7 +116,7 @@ func (d *decoder) decodeScalar(n *node, v reflect.Value, path string, tag reflec
 	text := strings.TrimSpace(d.expand(n.text))
 	if name := Unset(text); name != "" {
 		if v.Kind() != reflect.String {
-			return fmt.Errorf("line %d: %s uses ${%s}, which is not set; add it to %s", n.line, path, name, EnvFile)
+			return &keyError{path, fmt.Errorf("line %d: %s uses ${%s}, which is not set; add it to %s", n.line, path, name, EnvFile)}
 		}
 		d.notes = append(d.notes, fmt.Sprintf("line %d: %s uses ${%s}, which is not set", n.line, path, name))
 	}
@@ -192,10 +192,13 @@ func (d *decoder) untyped(n *node) any {
 }
 
 func mismatch(n *node, path, want string) error {
-	if path == "" {
-		path = "the file"
-	}
-	return fmt.Errorf("line %d: %s must be %s", n.line, path, want)
+	return &keyError{path, fmt.Errorf("line %d: %s must be %s", n.line, cmp.Or(path, "the file"), want)}
+}
+
+// keyError is a mistake in one setting.
+type keyError struct {
+	key string
+	error
 }
 
 func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }

@@ -156,7 +156,7 @@ func Rewrite(ctx context.Context, home, name string, change func(text, newline s
 	if err := os.MkdirAll(locks, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(locks, name))
+	lock := flock.New(filepath.Join(locks, filepath.Base(name)))
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return err
 	}

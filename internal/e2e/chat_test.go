@@ -83,7 +83,7 @@ func TestChatSteersQueuesAndCancels(t *testing.T) {
 	s.expect("the turn was cancelled")
 	testkit.Equal(t, testkit.Running(t, first) || testkit.Running(t, second), false)
 	s.answer("> ", "/nope\n")
-	s.expect("/help lists them")
+	s.expect("/skills list them")
 	s.answer("> ", "hello again\n")
 	s.expect("Fresh start.")
 	testkit.Contains(t, u.lastRequest().Results()[2], "cut off")

@@ -55,7 +55,7 @@ func newUser(t *testing.T, format string, script llmtest.Script) *user {
 	u := bareUser(t)
 	u.server = u.serve(script)
 	// Side calls would take the script's replies.
-	testkit.Write(t, u.home, "config.yaml", "auxiliary:\n  title_generation: {enabled: false}\n"+fmt.Sprintf(
+	testkit.Write(t, u.home, "config.yaml", "auxiliary:\n  title_generation: {enabled: false}\n  background_review: {enabled: false}\n"+fmt.Sprintf(
 		"model:\n  provider: custom\n  default: scripted\n  base_url: %s\n  api_mode: %s\n  context_length: 128000\n", u.server.URL, format))
 	return u
 }

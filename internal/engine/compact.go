@@ -32,7 +32,7 @@ func (d *driver) compress(ctx context.Context, step session.Compress) error {
 	c, _ := d.perform(ctx, d.state.Asked(d.Compactor.Compression, cmp.Or(window, 128_000), step.Compact))
 	switch {
 	case errors.Is(context.Cause(ctx), errPreempted):
-		return d.commit(ctx, step.Takes)
+		return d.commit(ctx, step.Takes, core.Compaction{Before: c.Before, After: c.Before, Detail: "the compaction was stopped"})
 	case ctx.Err() != nil:
 		return nil
 	}
@@ -55,6 +55,8 @@ func (d *driver) perform(ctx context.Context, cut *session.Cut) (c core.Compacti
 	}
 	c, helps = d.state.Measure(cut)
 	switch {
+	case cut.Asked && failure != nil: // nothing presses, so a digest is not worth it
+		c = core.Compaction{Before: c.Before, After: c.Before, Detail: "nothing was compacted, as no summary could be had: " + failure.Error()}
 	case helps:
 		c.Detail = describe(cut, c, failure)
 	case cut.Asked:
@@ -74,7 +76,9 @@ func describe(cut *session.Cut, c core.Compaction, failure error) string {
 	case len(cut.Middle) > 0:
 		what = fmt.Sprintf("compacted %d messages", len(cut.Middle))
 	}
-	if cut.Shortened {
+	if cut.Shortened && len(cut.Middle) == 0 {
+		what = "shortened the newest to fit"
+	} else if cut.Shortened {
 		what += " and shortened the newest to fit"
 	}
 	what = fmt.Sprintf("%s: about %d tokens are now %d", what, c.Before, c.After)
@@ -86,7 +90,7 @@ func describe(cut *session.Cut, c core.Compaction, failure error) string {
 }
 
 func (d *driver) pinned(cut *session.Cut) string {
-	text := d.Compactor.Pinned(d.state.ToolState)
+	text := strings.TrimSpace(d.Compactor.Pinned(d.state.ToolState) + "\n\n" + d.state.Manner())
 	if name, _ := d.fetcher(); name != "" {
 		text += fmt.Sprintf("\n\nNothing was deleted: %s finds any earlier message (they are numbered below %d) by a query, or shows one by around_message_id.", name, cut.Keep)
 	}

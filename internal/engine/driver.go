@@ -83,7 +83,7 @@ func (d *driver) tryWork(ctx context.Context, reached goal) (worked bool, err er
 		}
 		switch step := next.(type) {
 		case session.Record:
-			err = d.commit(ctx, step.Takes, step.Bodies...)
+			err = d.record(ctx, step)
 		case session.Generate:
 			err = d.preemptibly(ctx, d.generate)
 		case session.Run:
@@ -100,6 +100,18 @@ func (d *driver) tryWork(ctx context.Context, reached goal) (worked bool, err er
 func (d *driver) next(ctx context.Context) (session.Step, error) {
 	inbox, err := d.Store.Inbox(ctx, d.id)
 	return session.Next(&d.state, inbox, d.Now(), d.MaxSteps), err
+}
+
+func (d *driver) record(ctx context.Context, step session.Record) error {
+	for i, body := range step.Bodies {
+		if m, ok := body.(core.Message); ok && d.state.Turn == nil {
+			if text := d.Recall(d.id, d.state.Setup, m.Text()); text != "" {
+				m.Parts = append(m.Parts, core.Part{Kind: core.PartNote, Text: text})
+				step.Bodies[i] = m
+			}
+		}
+	}
+	return d.commit(ctx, step.Takes, step.Bodies...)
 }
 
 func (d *driver) generate(ctx context.Context) error {
@@ -160,9 +172,6 @@ func (d *driver) commit(ctx context.Context, takes string, bodies ...core.Body) 
 	}
 	for _, entry := range entries {
 		d.events.publish(d.id, live{entry.Seq - 1, core.Event{Session: d.id, Entry: &entry}})
-		if end, ok := entry.Body.(core.End); ok {
-			d.Ended(d.id, end)
-		}
 	}
 	return d.fold(ctx, entries)
 }

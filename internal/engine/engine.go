@@ -50,8 +50,8 @@ type Config struct {
 	// Context returns the project files that apply to path and are not yet
 	// known, with a note for each.
 	Context func(workspace, path string, known func(file string) bool) (files, notes []string)
-	// Ended is told of each turn's end, and must not block.
-	Ended func(id string, end core.End)
+	// Recall returns a note to go with a message that begins a turn, or "".
+	Recall func(id string, setup core.Setup, text string) string
 	// Scratch holds one folder for each session.
 	Scratch string
 
@@ -131,7 +131,7 @@ func validate(in core.Input) error {
 	case core.Compact:
 		text = op.Focus
 	case core.Switch:
-		text = op.Model + op.Effort
+		text = op.Model + op.Effort + op.Manner
 	case core.Reply:
 		text = op.Text
 	case core.Say:
@@ -166,6 +166,11 @@ func validateSay(say core.Say) error {
 		return fmt.Errorf("unknown mode %q; use queue, steer or interrupt", say.Mode)
 	}
 	return nil
+}
+
+// Aside tells a session's watchers in this process some news.
+func (e *Engine) Aside(id, text string) {
+	e.events.publish(id, live{anyHead, core.Event{Session: id, Delta: &core.Delta{Kind: core.DeltaAside, Text: text}}})
 }
 
 // Drive does a session's work whenever there is some, until ctx ends.

@@ -48,6 +48,7 @@ func (d *driver) prepare(call *session.OpenCall, budget int) (job, error) {
 		Scratch:  filepath.Join(d.Scratch, d.id),
 		Budget:   budget,
 		State:    d.state.ToolState(call.Name),
+		Tainted:  d.state.Turn.Tainted,
 		Progress: func(string) {},
 	}
 	if call.Answer != nil {

@@ -10,7 +10,7 @@ import (
 
 const (
 	liveBuffer = 512
-	// anyHead marks a delta that names its call, and so needs no place in the log.
+	// anyHead marks a delta that needs no place in the log.
 	anyHead = -1
 )
 

@@ -62,7 +62,7 @@ func (a *adapter) push(role core.Role, parts []core.Part) {
 	afterAssistant := len(a.out) > 0 && a.out[len(a.out)-1].Role == core.RoleAssistant
 	switch {
 	case role == core.RoleUser && len(a.out) > 0 && !afterAssistant:
-		a.out = append(a.out, core.Message{Role: core.RoleAssistant, Parts: []core.Part{text("(No reply yet.)")}})
+		a.out = append(a.out, core.Message{Role: core.RoleAssistant, Parts: []core.Part{text("(Continued below.)")}})
 	case role == core.RoleAssistant && (len(a.out) == 0 || afterAssistant):
 		a.out = append(a.out, core.Message{Role: core.RoleUser, Parts: []core.Part{text("(Go on.)")}})
 	}

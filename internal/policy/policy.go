@@ -18,14 +18,33 @@ import (
 // The agent's own controls, by their names in the home.
 var (
 	unreadable = []string{"state.db", "state.db-wal", "state.db-shm", "search.db", "backups", ".env", "auth.json"}
-	unwritable = append([]string{"config.yaml", "locks"}, unreadable...)
+	unwritable = append([]string{"config.yaml", "locks", "active_profile"}, unreadable...)
+	learned    = []string{"memories", "skills"}
 )
 
 // Policy is the built-in gate of one home.
-type Policy struct{ Home string }
+type Policy struct {
+	Home string
+	// Root is the first home, which has the other profiles below it.
+	Root string
+}
+
+// foreign reports whether a path is another profile's.
+func (p Policy) foreign(path string) bool {
+	home, root, target := paths.Real(p.Home), paths.Real(p.Root), paths.Real(path)
+	if home == root {
+		return paths.Within(filepath.Join(root, "profiles"), target)
+	}
+	return paths.Within(root, target) && !paths.Within(home, target)
+}
 
 // Judge implements [core.Gate].
 func (p Policy) Judge(_ context.Context, proposal core.Proposal) core.Verdict {
+	for _, path := range slices.Concat(proposal.Effects.Reads, proposal.Effects.Writes) {
+		if p.foreign(path) {
+			return core.Verdict{Decision: core.Deny, Reason: path + " belongs to another profile"}
+		}
+	}
 	for _, path := range proposal.Effects.Reads {
 		if p.isControl(path, unreadable) {
 			return core.Verdict{Decision: core.Deny, Reason: path + " is Talaria's own, and tools cannot read it"}
@@ -35,6 +54,9 @@ func (p Policy) Judge(_ context.Context, proposal core.Proposal) core.Verdict {
 	for _, path := range proposal.Effects.Writes {
 		if p.isControl(path, unwritable) {
 			return core.Verdict{Decision: core.Deny, Reason: path + " is Talaria's own, and only the user can change it"}
+		}
+		if p.isControl(path, learned) {
+			return core.Verdict{Decision: core.Deny, Reason: path + " changes only through the memory and skill_manage tools, so that the user can undo it"}
 		}
 		target := paths.Real(path)
 		if !paths.Within(paths.Real(proposal.Workspace), target) && !paths.Within(paths.Real(os.TempDir()), target) {
@@ -49,7 +71,16 @@ func (p Policy) Judge(_ context.Context, proposal core.Proposal) core.Verdict {
 }
 
 // Hidden returns a test for the files that a tool must skip as it walks a folder.
-func (p Policy) Hidden() func(os.FileInfo) bool { return p.sameFileAs(unreadable) }
+func (p Policy) Hidden() func(path string, info os.FileInfo) bool {
+	isControl, dir, foreign := p.sameFileAs(unreadable), "", false
+	return func(path string, info os.FileInfo) bool {
+		if filepath.Dir(path) != dir {
+			dir = filepath.Dir(path)
+			foreign = p.foreign(dir)
+		}
+		return foreign || isControl(info)
+	}
+}
 
 func (p Policy) isControl(path string, names []string) bool {
 	if info, err := os.Stat(path); err == nil && p.sameFileAs(names)(info) {

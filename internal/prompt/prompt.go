@@ -29,9 +29,8 @@ type Layers struct {
 	Tools  []string
 	// FileLimit caps each file that people write, in characters.
 	FileLimit int
-	// Memory and Skills are finished sections, or empty.
-	Memory string
-	Skills string
+	// These are finished sections, or empty.
+	Manner, Memory, Skills, Preloaded string
 }
 
 // Section is one layer of a prompt.
@@ -56,10 +55,13 @@ func Build(l Layers) (Prompt, error) {
 	}
 	project, err := projectContext(l.Dir, l.FileLimit)
 	return slices.DeleteFunc(Prompt{
-		{"identity", soul}, {"how to work", toolGuidance(l.Tools)}, {"model guidance", modelGuidance(l)}, {"front end", frontNotes[l.Source]},
-		{"skills", l.Skills}, {"memory", l.Memory}, {"project files", project}, {"surroundings", surroundings(l.Dir)},
+		{"identity", soul}, {"personality", l.Manner}, {"how to work", toolGuidance(l.Tools)}, {"model guidance", modelGuidance(l)}, {"front end", frontNotes[l.Source]},
+		{"skills", l.Skills}, {"memory", l.Memory}, {"preloaded skills", l.Preloaded}, {"project files", project}, {"surroundings", surroundings(l.Dir)},
 	}, func(s Section) bool { return s.Text == "" }), err
 }
+
+// IsStarter reports whether a soul is the one that a new home is given.
+func IsStarter(soul []byte) bool { return strings.TrimSpace(textfile.Clean(soul)) == text("soul") }
 
 // identity reads SOUL.md from the home, and leaves a starter if there is none.
 func identity(home string, limit int) (string, error) {
@@ -131,4 +133,9 @@ func surroundings(dir string) string {
 func text(name string) string {
 	data, _ := texts.ReadFile("text/" + name + ".md") // embedded, so it is there
 	return strings.TrimSpace(textfile.Clean(data))
+}
+
+// Review is the system prompt of a session that reviews another.
+func Review(memory, skills string) string {
+	return strings.TrimSpace(text("review") + "\n\n" + memory + "\n\n" + skills)
 }

@@ -29,7 +29,7 @@ func parse(text string) (alternatives [][]term) {
 		raw, rest, quoted := nextField(text)
 		t := term{words: strings.Fields(spaced(raw)), quoted: quoted, not: not, prefix: strings.HasSuffix(raw, "*") || quoted && strings.HasPrefix(rest, "*")}
 		text = strings.TrimSpace(rest)
-		switch operator := !quoted && text != "" && terms != nil; {
+		switch operator := !quoted && terms != nil; {
 		case operator && raw == "OR":
 			end()
 		case operator && raw == "AND":

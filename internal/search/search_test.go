@@ -55,7 +55,7 @@ var samples = []string{
 	"Their cents? They lose nothing.",
 	"func getUserProfile(id string) // see chat-send, my_app.config.ts",
 	"我们明天去面包展览会，用Go写代码",
-	"Café Müller 🎂 ПРИВЕТ ＦＵＬＬ",
+	"Café Müller 🎂 ПРИВЕТ ＦＵＬＬ Łódź Straße Ёлка",
 	"東京タワーへ行きます 서울에서 만나요",
 	"To be OR NOT to be; C++ is an option",
 }
@@ -66,9 +66,9 @@ func TestQueries(t *testing.T) {
 		"lose their cents": {1, 2}, `"lose their cents"`: {1}, "“their cents”": {2, 1}, `"cents lose"`: nil,
 		"invoic*": {1}, "ro*": {1}, `"lose the"*`: {1}, "userprof": {3}, "SERPROFILE id": {3}, "app.conf": {3}, "pp.config.t": {3}, "chat-send": {3},
 		"面包展览会": {4}, "面包": {4}, "包": {4}, "包面": nil, "go": {4}, "用go写": {4}, "タワー": {6}, "서울": {6},
-		"cafe muller": {5}, "Cafe\u0301": {5}, "🎂": {5}, "привет": {5}, "full": {5},
+		"cafe muller": {5}, "Cafe\u0301": {5}, "🎂": {5}, "привет": {5}, "full": {5}, "lodz strasse елка": {5}, "müller OR": {5},
 		"id": {3}, "is": {7}, "ce": nil, "C++": {7},
-		"invoices OR müller": {5, 1}, "cents NOT invoices": {2}, "cents AND nothing": {2}, "OR": {7}, "NOT": {7, 2}, "be OR": {7},
+		"invoices OR müller": {1, 5}, "cents NOT invoices": {2}, "cents AND nothing": {2}, "OR": {7}, "NOT": {7, 2}, "be OR": {7},
 		`"unclosed their`: nil, `cents"`: {2, 1}, "* ( ^ :": nil, "": nil, "words: NEAR(a b)": nil, "_odd": nil,
 	} {
 		if got := find(t, x, Query{Text: query}); !slices.Equal(got, want) {

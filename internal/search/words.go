@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 	"unicode"
@@ -15,6 +16,9 @@ const maxWord = 64
 // unspaced scripts have no spaces between words, or attach particles to them. Each
 // character is a word, so a phrase of them finds any substring.
 var unspaced = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar}
+
+// struck are letters whose mark Unicode does not take apart, or that people leave out.
+var struck = map[rune]rune{'ł': 'l', 'ø': 'o', 'đ': 'd', 'ħ': 'h', 'ё': 'е'}
 
 // words yields the offset of each word of a text, and the word in lower case and
 // without accents. The slice is reused.
@@ -34,7 +38,11 @@ func words(text string) iter.Seq2[int, []byte] {
 			if len(word) == 0 {
 				start = at
 			}
-			if r > ' ' && len(word) < maxWord {
+			switch {
+			case r <= ' ' || len(word) >= maxWord:
+			case r == 'ß':
+				word = append(word, "ss"...)
+			default:
 				word = utf8.AppendRune(word, r)
 			}
 			if alone && !flush() {
@@ -65,7 +73,8 @@ func fold(r rune) (_ rune, alone bool) {
 	case unicode.In(r, unspaced...), unicode.Is(unicode.So, r) && (r < 0x2500 || r > 0x259F): // emoji, but not boxes
 		return r, true
 	case unicode.In(r, unicode.L, unicode.N, unicode.M):
-		return unicode.ToLower(unicode.ToUpper(r)), false
+		r = unicode.ToLower(unicode.ToUpper(r))
+		return cmp.Or(struck[r], r), false
 	}
 	return ' ', false
 }

@@ -124,3 +124,8 @@ func Conversation(log []core.Entry) (path []core.Entry) {
 	slices.Reverse(path)
 	return path
 }
+
+// Tainted reports whether any of the entries has untrusted text.
+func Tainted(entries []core.Entry) bool {
+	return slices.ContainsFunc(entries, func(e core.Entry) bool { r, _ := e.Body.(core.Result); return r.Untrusted })
+}

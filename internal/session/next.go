@@ -95,7 +95,7 @@ func (s *State) begin(inbox []Pending, now time.Time) Step {
 	in := inbox[0]
 	switch op := in.Op.(type) {
 	case core.Say:
-		return opening(in, op, now)
+		return s.opening(in, op, now, false)
 	case core.Switch:
 		return Record{Bodies: []core.Body{op}, Takes: in.Key}
 	case core.Compact:
@@ -118,15 +118,18 @@ func (s *State) rewind(in Pending, op core.Rewind, now time.Time) Record {
 				say.Images = append(say.Images, *p.Image)
 			}
 		}
-		step.Bodies = append(step.Bodies, opening(in, say, now).Bodies...)
+		step.Bodies = append(step.Bodies, s.opening(in, say, now, true).Bodies...)
 	}
 	return step
 }
 
-func opening(in Pending, say core.Say, now time.Time) Record {
+func (s *State) opening(in Pending, say core.Say, now time.Time, again bool) Record {
 	about := "Sent " + now.Format("Monday 2006-01-02 15:04 MST") + "."
 	if !in.From.Attended {
 		about += " Nobody can answer questions or approve actions during this turn."
+	}
+	if s.mannerAt > 0 && (again || s.requests == nil || s.mannerAt > s.requests[0].Seq) {
+		about += " " + s.Manner()
 	}
 	return userMessage(in, say, about)
 }

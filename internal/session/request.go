@@ -26,6 +26,7 @@ type Use struct {
 	core.Switch
 	Session, Source, Job string
 	Turn                 int64
+	Steps                int // of that turn, so far
 	// ForTurn says that Model was asked for by the turn's message.
 	ForTurn bool
 	// Issuer is the model that gave the turn's newest reply.
@@ -37,14 +38,14 @@ func (s *State) Use(id string) Use {
 	use := Use{Switch: s.choice, Session: id, Source: s.Setup.Source, Job: s.Setup.Job}
 	if t := s.Turn; t != nil {
 		use.Turn, use.Issuer, use.Model = t.start, t.issuer, cmp.Or(t.model, use.Model)
-		use.ForTurn = t.model != ""
+		use.ForTurn, use.Steps = t.model != "", t.steps
 	}
 	return use
 }
 
 // Over lays a switch over the choice before it.
 func Over(change, old core.Switch) core.Switch {
-	return core.Switch{Model: cmp.Or(change.Model, old.Model), Effort: cmp.Or(change.Effort, old.Effort)}
+	return core.Switch{Model: cmp.Or(change.Model, old.Model), Effort: cmp.Or(change.Effort, old.Effort), Manner: cmp.Or(change.Manner, old.Manner)}
 }
 
 // Accept readies a model's reply for the log. Every call gets an id that is

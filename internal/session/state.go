@@ -23,6 +23,7 @@ type State struct {
 
 	view
 	choice    core.Switch
+	mannerAt  int64
 	toolState map[string]json.RawMessage
 	answered  map[string]bool
 	// requests are the user's messages of the newest turn, which followed the entry before.
@@ -36,6 +37,8 @@ type Turn struct {
 	// Abandoned is set by a driver that finds the turn open when it takes the
 	// lock. The next entry clears it.
 	Abandoned bool
+	// Tainted says that the turn has read untrusted text.
+	Tainted bool
 
 	start         int64
 	model         string // asked for by its first message
@@ -80,7 +83,9 @@ func (s *State) Apply(e core.Entry) {
 		s.applyCompaction(body)
 		return
 	case core.Switch:
-		s.choice = Over(body, s.choice)
+		if s.choice = Over(body, s.choice); body.Manner != "" {
+			s.mannerAt = e.Seq
+		}
 		return
 	}
 	if s.Turn != nil {
@@ -113,7 +118,7 @@ func (s *State) applyCompaction(c core.Compaction) {
 
 func (s *State) applyMessage(m core.Message, parent int64) {
 	if s.Turn == nil {
-		s.Turn = &Turn{From: m.From, start: s.Head, model: m.Model}
+		s.Turn = &Turn{From: m.From, Tainted: s.Setup.Untrusted, start: s.Head, model: m.Model}
 		s.requests, s.before = nil, parent
 	}
 	t := s.Turn
@@ -183,6 +188,7 @@ func (s *State) applyResult(r core.Result) {
 	call := t.call(r.Call)
 	call.result, call.ask = &r, nil
 	t.remember(call.Call, r)
+	t.Tainted = t.Tainted || r.Untrusted
 	if r.Status != core.StatusInterrupted {
 		t.recoveries = 0
 		t.repeats.add(call.Call, r)
@@ -228,6 +234,14 @@ func (t *Turn) asking() *OpenCall {
 
 // Answered reports whether the turn that took the input with this key has ended.
 func (s *State) Answered(key string) bool { return s.answered[key] }
+
+// Manner is the note that tells the model of the manner that was chosen, if one was.
+func (s *State) Manner() string {
+	if s.choice.Manner == "" {
+		return ""
+	}
+	return "The user chose this manner for you, in place of any before it: " + s.choice.Manner
+}
 
 // ToolState is the last state that the named tool returned.
 func (s *State) ToolState(name string) json.RawMessage { return s.toolState[name] }

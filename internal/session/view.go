@@ -91,6 +91,9 @@ func (v *view) compacted(c core.Compaction) view {
 // reads as a turn of its own.
 func headOf(c core.Checkpoint) []core.Message {
 	texts := []string{"Earlier messages were compacted into this record. It is background, not a request.", c.Summary, c.Digest, c.Pinned}
+	if c.Summary+c.Digest == "" {
+		texts[0] = "Long texts were shortened to fit your window."
+	}
 	record := core.Message{Role: core.RoleUser, Parts: []core.Part{note(strings.Join(slices.DeleteFunc(texts, func(s string) bool { return s == "" }), "\n\n"))}}
 	kept := c.Kept
 	if len(kept) > 0 && kept[0].Role == core.RoleUser {

@@ -8,10 +8,14 @@ import (
 	_ "time/tzdata" // Windows and small containers have no zone files
 
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/journal"
 	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/logs"
+	"github.com/talaria/talaria/internal/memory"
+	"github.com/talaria/talaria/internal/prompt"
 	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/session"
+	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools/shell"
@@ -22,16 +26,24 @@ type File struct {
 	provider.Options `yaml:",inline"`
 	Spending         spend.Caps `yaml:"spending"`
 	Agent            struct {
-		MaxTurns         int      `yaml:"max_turns" min:"1"`
-		Retries          int      `yaml:"api_max_retries"`
-		Effort           string   `yaml:"reasoning_effort" oneof:"none minimal low medium high xhigh max"`
-		DisabledToolsets []string `yaml:"disabled_toolsets"`
+		MaxTurns         int                           `yaml:"max_turns" min:"1"`
+		Retries          int                           `yaml:"api_max_retries"`
+		Effort           string                        `yaml:"reasoning_effort" oneof:"none minimal low medium high xhigh max"`
+		DisabledToolsets []string                      `yaml:"disabled_toolsets"`
+		Personalities    map[string]prompt.Personality `yaml:"personalities"`
 	} `yaml:"agent"`
 	Toolsets         []string            `yaml:"toolsets"`
 	PlatformToolsets map[string][]string `yaml:"platform_toolsets"`
 	Compression      session.Compression `yaml:"compression"`
-	Terminal         shell.Options       `yaml:"terminal"`
-	Approvals        struct {
+	Memory           memory.Options      `yaml:"memory"`
+	Skills           skills.Options      `yaml:"skills"`
+	Curator          struct {
+		Enabled      bool `yaml:"enabled"`
+		ArchiveAfter int  `yaml:"archive_after_days" min:"1" max:"36500"`
+	} `yaml:"curator"`
+	Personalities map[string]prompt.Personality `yaml:"personalities"`
+	Terminal      shell.Options                 `yaml:"terminal"`
+	Approvals     struct {
 		Mode    string        `yaml:"mode" oneof:"manual smart off false"`
 		Timeout time.Duration `yaml:"timeout" min:"1"`
 	} `yaml:"approvals"`
@@ -41,6 +53,7 @@ type File struct {
 	ContextFileChars int `yaml:"context_file_max_chars" min:"100"`
 	Display          struct {
 		BusyMode      string `yaml:"busy_input_mode" oneof:"interrupt queue steer"`
+		Personality   string `yaml:"personality"`
 		ShowReasoning bool   `yaml:"show_reasoning"`
 	} `yaml:"display"`
 	Timezone string       `yaml:"timezone"`
@@ -60,7 +73,7 @@ type Settings struct {
 // Load reads the settings of a home; "" means the usual one.
 func Load(home string) (s *Settings, err error) {
 	s = &Settings{File: defaults(), Zone: time.Local}
-	if s.Home, err = config.Home(home); err != nil {
+	if s.Home, err = config.Home(home, ""); err != nil {
 		return nil, err
 	}
 	if s.Config, err = config.Load(s.Home); err != nil {
@@ -80,6 +93,8 @@ func Load(home string) (s *Settings, err error) {
 func defaults() File {
 	f := File{Toolsets: []string{"hermes-cli"}, Terminal: shell.Defaults(), ContextFileChars: 20_000, Logging: logs.Defaults()}
 	f.Model.Provider, f.Compression = "auto", session.DefaultCompression()
+	f.Memory, f.Skills.ReviewEvery = memory.Defaults(), 10
+	f.Curator.Enabled, f.Curator.ArchiveAfter = true, 90
 	f.Agent.MaxTurns, f.Agent.Retries = 90, 3
 	f.Approvals.Mode, f.Approvals.Timeout = "manual", time.Minute
 	f.Clarify.Timeout = 2 * time.Minute
@@ -91,6 +106,24 @@ func defaults() File {
 // the mode "off" as false.
 func (s *Settings) ApprovalsOff() bool {
 	return s.Approvals.Mode == "off" || s.Approvals.Mode == "false"
+}
+
+// Manners returns each personality's text, by name.
+func (s *Settings) Manners() map[string]string {
+	return prompt.Manners(s.Agent.Personalities, s.Personalities)
+}
+
+// Journal returns the record of what the agent learns in this home.
+func (s *Settings) Journal(db *store.Store) *journal.Journal {
+	return &journal.Journal{Home: s.Home, Store: db, Kinds: map[string]func() journal.Edit{
+		memory.Kind: func() journal.Edit { return &memory.Edit{} },
+		skills.Kind: func() journal.Edit { return &skills.Edit{} },
+	}}
+}
+
+// Library returns this home's skills. Reading them needs no database.
+func (s *Settings) Library(db *store.Store) skills.Library {
+	return skills.Library{Options: s.Skills, Journal: s.Journal(db), Getenv: s.Getenv}
 }
 
 // Now is the time in the user's zone.

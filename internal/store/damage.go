@@ -3,13 +3,13 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/talaria/talaria/internal/sqlite"
+	"github.com/talaria/talaria/internal/textfile"
 )
 
 // BackupDir is the folder in the home for backups and damaged databases.
@@ -58,18 +58,10 @@ func (s *Store) markDamaged(cause error) error {
 	return fmt.Errorf("%w (%w)", s.knownDamage(), cause)
 }
 
+// copyFile passes over a file that is not there.
 func copyFile(fromDir, toDir, name string) error {
-	from, err := os.Open(filepath.Join(fromDir, name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err := textfile.Copy(filepath.Join(fromDir, name), filepath.Join(toDir, name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer from.Close()
-	to, err := os.OpenFile(filepath.Join(toDir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Sync(), to.Close())
+	return nil
 }

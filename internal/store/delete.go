@@ -55,7 +55,7 @@ func deleteRows(ctx context.Context, tx *sql.Tx, ids []string) (newest int64, er
 	for _, id := range ids {
 		var setup string
 		if err = tx.QueryRowContext(ctx, "DELETE FROM sessions WHERE id = $1 RETURNING setup", id).Scan(&setup); err == nil {
-			_, err = tx.ExecContext(ctx, "DELETE FROM setups WHERE hash = $1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE setup = $1)", setup)
+			err = dropSetup(ctx, tx, setup)
 		}
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return 0, err

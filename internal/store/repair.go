@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -53,10 +55,42 @@ func Repair(ctx context.Context, home string) (report Salvage, err error) {
 	if err != nil {
 		return report, err
 	}
-	if err := errors.Join(old.salvage(ctx, fresh, &report), fresh.Close(), old.db.Close()); err != nil {
+	if err := errors.Join(fresh.Close(), old.db.Close()); err != nil {
+		return report, err
+	}
+	wreck, err := patchedCopy(home, dir)
+	if err == nil {
+		fresh, err = Open(ctx, dir)
+	}
+	if err != nil {
+		return report, err
+	}
+	if err := errors.Join(wreck.salvage(ctx, fresh, &report), fresh.Close(), wreck.db.Close()); err != nil {
 		return report, err
 	}
 	return report, Replace(ctx, home, filepath.Join(dir, File))
+}
+
+// patchedCopy copies a home's database below dir, and mends what would keep SQLite from
+// reading any of it: a broken header, for which dir's database gives one, or a lost end.
+func patchedCopy(home, dir string) (*Store, error) {
+	const header, pageCountAt, pageSize = 100, 28, 4096
+	to := filepath.Join(dir, "wreck")
+	healthy, err := os.ReadFile(filepath.Join(dir, File))
+	if err = errors.Join(err, os.Mkdir(to, 0o700), copyFile(home, to, File), copyFile(home, to, File+"-wal")); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(filepath.Join(to, File), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	size, err := f.Seek(0, io.SeekEnd)
+	pages := (size + pageSize - 1) / pageSize
+	binary.BigEndian.PutUint32(healthy[pageCountAt:], uint32(pages+int64(len(healthy))/pageSize)) // room for every table's root
+	if err == nil {
+		_, err = f.WriteAt(healthy[:header], 0)
+	}
+	return at(to, filepath.Join(to, File)), errors.Join(err, f.Truncate(pages*pageSize+int64(len(healthy))), f.Close())
 }
 
 func (s *Store) check(ctx context.Context) error {
@@ -91,7 +125,10 @@ func (s *Store) salvage(ctx context.Context, fresh *Store, report *Salvage) erro
 			return err
 		}
 	}
-	_, _ = fresh.db.ExecContext(ctx, "ATTACH $1 AS old; INSERT INTO calls SELECT * FROM old.calls", filepath.Join(s.home, File)) // the bill, if it can be read
+	fresh.db.SetMaxOpenConns(1) // an attachment is one connection's
+	for _, statement := range []string{"ATTACH $1 AS old", "INSERT INTO calls SELECT * FROM old.calls", "INSERT INTO changes SELECT * FROM old.changes"} {
+		_, _ = fresh.db.ExecContext(ctx, statement, filepath.Join(s.home, File)) // as far as they can be read
+	}
 	return nil
 }
 

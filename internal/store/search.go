@@ -122,7 +122,7 @@ func (t texts) docs(ctx context.Context, where string, args ...any) ([]search.Do
 			doc.Weight = 0.5
 		}
 		return doc, err
-	}, "SELECT "+entryColumns+", entries.id, sessions.id, source FROM entries CROSS JOIN sessions WHERE n = session AND kind IN ('message', 'result') AND "+where+" ORDER BY entries.id", args...)
+	}, "SELECT "+entryColumns+", entries.id, sessions.id, source FROM entries CROSS JOIN sessions WHERE n = session AND source <> '"+ReviewSource+"' AND kind IN ('message', 'result') AND "+where+" ORDER BY entries.id", args...)
 	return slices.DeleteFunc(docs, func(doc search.Doc) bool { return doc.Text == "" }), err
 }
 

@@ -24,6 +24,9 @@ var ErrExists = errors.New("the session is already here")
 
 func noSession(id string) error { return fmt.Errorf("%w: %q", ErrNoSession, id) }
 
+// ReviewSource files the sessions in which others are reviewed. They are not listed or searched.
+const ReviewSource = "review"
+
 // Namer is who gave a title. A title yields only to the same or a greater one.
 type Namer int
 
@@ -41,6 +44,7 @@ type Session struct {
 	Named   Namer     `json:"named"`
 	Source  string    `json:"source"`
 	Parent  string    `json:"parent,omitempty"`
+	Next    string    `json:"next,omitempty"`
 	Dir     string    `json:"dir"`
 	Model   string    `json:"model"`
 	Created time.Time `json:"created"`
@@ -73,22 +77,15 @@ func (s *Store) Create(ctx context.Context, setup core.Setup, now time.Time) (st
 // Put stores a whole session, whose first entry is its setup.
 func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) error {
 	setup := entries[0].Body.(core.Setup)
-	body, err := encode(setup)
-	if err != nil {
-		return err
-	}
-	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))[:32]
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var taken, known bool
-		err := tx.QueryRowContext(ctx, "SELECT EXISTS "+number+", EXISTS (SELECT 1 FROM setups WHERE hash = $2)", row.ID, hash).Scan(&taken, &known)
-		if taken {
-			return ErrExists
-		} else if err == nil && !known {
-			_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2)", hash, pack(body))
+		var taken bool
+		if err := tx.QueryRowContext(ctx, "SELECT EXISTS "+number, row.ID).Scan(&taken); taken || err != nil {
+			return cmp.Or(err, ErrExists)
 		}
+		hash, err := keepSetup(ctx, tx, setup)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO sessions (id, setup, source, parent, dir, model, title, named, created, updated)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, row.ID, hash, setup.Source, setup.Parent, setup.Dir, setup.Model,
+			_, err = tx.ExecContext(ctx, `INSERT INTO sessions (id, setup, source, parent, next, dir, model, title, named, created, updated)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, row.ID, hash, setup.Source, setup.Parent, row.Next, setup.Dir, setup.Model,
 				row.Title, row.Named, row.Created.UnixMilli(), sql.NullInt64{Int64: row.Updated.UnixMilli(), Valid: !row.Updated.IsZero()})
 		}
 		if err == nil {
@@ -98,12 +95,48 @@ func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) erro
 	})
 }
 
+// Adopt gives a session that came with no prompt and no workspace its setup. No
+// request has been made from it, so nothing that was sent is rewritten.
+func (s *Store) Adopt(ctx context.Context, id string, setup core.Setup) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		var old string
+		err := tx.QueryRowContext(ctx, "SELECT setup FROM sessions WHERE id = $1 AND dir = ''", id).Scan(&old)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil // another process was first
+		}
+		hash, failure := keepSetup(ctx, tx, setup)
+		if err = cmp.Or(err, failure); err == nil {
+			_, err = tx.ExecContext(ctx, "UPDATE sessions SET setup = $2, dir = $3 WHERE id = $1", id, hash, setup.Dir)
+		}
+		return cmp.Or(err, dropSetup(ctx, tx, old))
+	})
+}
+
+func keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (hash string, err error) {
+	body, err := encode(setup)
+	hash = fmt.Sprintf("%x", sha256.Sum256([]byte(body)))[:32]
+	var known bool
+	if err == nil {
+		err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM setups WHERE hash = $1)", hash).Scan(&known)
+	}
+	if err == nil && !known {
+		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2)", hash, pack(body))
+	}
+	return hash, err
+}
+
+func dropSetup(ctx context.Context, tx *sql.Tx, hash string) error {
+	_, err := tx.ExecContext(ctx, "DELETE FROM setups WHERE hash = $1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE setup = $1)", hash)
+	return err
+}
+
 // List returns sessions, the one with the newest input first. A session that has
 // had no input and no title is found only by its id, and by Before.
 func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 	where := &conditions{}
 	if f.ID+f.Name == "" && f.Before.IsZero() {
 		where.tests = []string{"updated IS NOT NULL"}
+		where.add(f.Source == "", "source NOT IN ('tool', ?)", ReviewSource)
 	}
 	where.add(f.ID != "", "id = ?", f.ID)
 	where.add(f.Name != "", `n IN (SELECT n FROM sessions WHERE id >= ? AND id < ? || '~' AND length(?) >= 8 OR id = ?
@@ -114,10 +147,10 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 	return query(ctx, s, func(rows *sql.Rows) (Session, error) {
 		var row Session
 		var created, updated int64
-		err := rows.Scan(&row.ID, &row.Title, &row.Named, &row.Source, &row.Parent, &row.Dir, &row.Model, &created, &updated)
+		err := rows.Scan(&row.ID, &row.Title, &row.Named, &row.Source, &row.Parent, &row.Next, &row.Dir, &row.Model, &created, &updated)
 		row.Created, row.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		return row, err
-	}, fmt.Sprintf(`SELECT id, title, named, source, parent, dir, model, created, coalesce(updated, created) FROM sessions
+	}, fmt.Sprintf(`SELECT id, title, named, source, parent, next, dir, model, created, coalesce(updated, created) FROM sessions
 		WHERE %s ORDER BY updated DESC LIMIT %d`, where, cmp.Or(f.Limit, 1<<40)), where.args...)
 }
 

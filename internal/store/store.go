@@ -55,6 +55,11 @@ func open(ctx context.Context, home string, shared func(dir string) string) (*St
 		s.Warning = fmt.Sprintf("%s is on %s, where SQLite's write-ahead log is unsafe, so a slower journal is used. "+
 			"Use it from one machine at a time, or set TALARIA_HOME to a local folder.", home, kind)
 	}
+	if info, err := os.Stat(filepath.Join(home, File)); err != nil || info.Size() == 0 {
+		if os.Remove(s.index.Path) == nil { // it has text of sessions that are gone
+			s.Warning = File + " was missing or empty, so this home has no sessions now. To restore a backup, run: talaria import --force FILE"
+		}
+	}
 	if err := s.migrate(ctx, journal); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", filepath.Join(home, File), s.explain(err)), s.db.Close())
 	}

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -49,6 +50,8 @@ func (w Writer) State(ctx context.Context, record string, messages []core.Messag
 		}
 		updated, err := w.ask(ctx, system, text)
 		switch {
+		case err == nil && isJunk(updated, record):
+			return "", fmt.Errorf("the model answered %.60q", updated)
 		case err == nil:
 			record, transcript = clip.Ends(updated, budget), transcript[len(part):]
 		case len(part) > 1000 && (errors.Is(err, core.ErrOverflow) || errors.Is(err, core.ErrTooLarge)):
@@ -58,6 +61,13 @@ func (w Writer) State(ctx context.Context, record string, messages []core.Messag
 		}
 	}
 	return record, nil
+}
+
+var refusal = regexp.MustCompile(`(?i)^\PL*($|(i'm |i am )?sorry\b|i (can.?t|cannot|won.?t|am unable))`)
+
+// isJunk tells an answer that would only destroy the record: a refusal, or a remark in place of a long record.
+func isJunk(updated, record string) bool {
+	return !strings.Contains(updated, "## ") && (refusal.MatchString(updated) || strings.Contains(record, "## ") && len(updated) < len(record)/4)
 }
 
 // FirstPart ends between two messages if it can, and else between two characters.

@@ -102,3 +102,12 @@ func Excerpt(around []core.Entry, hit int64, snippet string) (excerpt []string) 
 	}
 	return excerpt
 }
+
+// ForReview writes messages with most of what the user said, and little of what tools printed.
+func ForReview(messages []core.Message) string {
+	var parts []string
+	for i, m := range messages {
+		parts = append(parts, Transcript(messages[i:i+1], map[core.Role]int{core.RoleUser: 3000, core.RoleAssistant: 1000, core.RoleTool: 400}[m.Role]))
+	}
+	return strings.Join(parts, "\n\n")
+}

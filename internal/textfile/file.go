@@ -93,3 +93,21 @@ func replace(path string, data []byte, perm fs.FileMode, old fs.FileInfo) error 
 	}
 	return err
 }
+
+// Copy copies a regular file, for its owner alone, and makes the folders that it needs.
+func Copy(from, to string) error {
+	in, info, err := Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, info.Mode()&0o700|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Sync(), out.Close())
+}

@@ -93,3 +93,8 @@ func portable(s *jsonschema.Schema, t reflect.Type) *wireSchema {
 	out.Properties = json.RawMessage("{" + strings.Join(properties, ",") + "}")
 	return out
 }
+
+// Looks gives the effects of a tool that changes nothing.
+func Looks[T any](core.Invocation, T) (core.Effects, error) {
+	return core.Effects{Repeatable: true, Concurrent: true}, nil
+}

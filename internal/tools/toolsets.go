@@ -62,7 +62,7 @@ func (sets Sets) Names() []string {
 
 // IsHermesToolset reports whether Hermes has a toolset of that name.
 func IsHermesToolset(name string) bool {
-	const names = "web search browser vision video image_gen video_gen tts memory skills delegation code_execution cronjob messaging " +
+	const names = "web search browser vision video image_gen video_gen tts delegation code_execution cronjob messaging " +
 		"homeassistant moa kanban computer_use discord discord_admin x_search rl spotify"
 	return strings.HasPrefix(name, "mcp-") || slices.Contains(strings.Fields(names), name)
 }

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 
+	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/settings"
@@ -23,6 +24,9 @@ type lineChat struct {
 	awaited  bool // the outcome of a command
 	events   <-chan eventOrError
 	cursor   int64
+	// finished delivers what comes of slow commands, while the chat lasts.
+	finished chan string
+	lasts    context.Context
 	// watched is the session that events come from, until unwatch is called.
 	watched  string
 	reopened bool
@@ -37,7 +41,7 @@ func (c *conversation) chat(ctx context.Context, model string, images []core.Ima
 	}
 	fmt.Printf("Talaria, on %s. /help lists the commands; Ctrl+D leaves.\n", model)
 	l := &lineChat{
-		conversation: c, busyMode: core.Mode(cfg.Display.BusyMode), images: images,
+		conversation: c, busyMode: core.Mode(cfg.Display.BusyMode), images: images, finished: make(chan string), lasts: ctx,
 		show: &printer{attended: true, live: true, reasoning: cfg.Display.ShowReasoning},
 	}
 	l.watch(ctx, c.id != "")
@@ -104,6 +108,9 @@ func (l *lineChat) loop(ctx context.Context) (err error) {
 				l.show.midLine, l.awaited = true, false // after the ^C
 				err = l.Submit(ctx, core.Cancel{})
 			}
+		case text := <-l.finished:
+			l.show.status(text)
+			l.prompt()
 		case err = <-stopped:
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -133,6 +140,8 @@ func (l *lineChat) entered(ctx context.Context, text string) error {
 	switch {
 	case errors.Is(err, command.ErrQuit):
 		return err
+	case errors.Is(err, talaria.ErrNoSession):
+		l.show.status("Error: this session has been deleted; /new starts another")
 	case err != nil:
 		l.show.status("Error: " + err.Error())
 	case reply != "":
@@ -150,6 +159,9 @@ func (l *lineChat) entered(ctx context.Context, text string) error {
 func (l *lineChat) Open(id string) {
 	l.conversation.Open(id)
 	if id != l.watched {
+		if l.show.streamed.Reset(); l.busy {
+			l.show.status("[the turn is paused; /resume " + l.watched + " carries it on]")
+		}
 		l.reopened, l.busy, l.awaited = id != "", false, false
 	}
 }
@@ -168,6 +180,9 @@ func (l *lineChat) event(ev core.Event) {
 	l.track(ev)
 	l.show.event(ev)
 	if ev.Entry == nil {
+		if ev.Delta.Kind == core.DeltaAside {
+			l.prompt()
+		}
 		return
 	}
 	l.cursor = ev.Entry.Seq
@@ -187,6 +202,20 @@ func (l *lineChat) event(ev core.Event) {
 		l.busy = l.show.echo || body.Reason == core.EndInterrupted
 		l.prompt()
 	}
+}
+
+// Meanwhile implements [command.Waiter].
+func (l *lineChat) Meanwhile(work func(context.Context) (string, error)) {
+	go func() {
+		text, err := work(l.lasts)
+		if err != nil {
+			text = "Error: " + err.Error()
+		}
+		select {
+		case l.finished <- text:
+		case <-l.lasts.Done():
+		}
+	}()
 }
 
 // ShowReasoning implements [command.ReasoningDisplay].

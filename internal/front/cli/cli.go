@@ -16,6 +16,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -60,11 +61,14 @@ func rootCommand() *cobra.Command {
 	root := chatCommand("talaria", "Talaria is a persistent AI agent. With no arguments it opens a chat.")
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.Flags().BoolP("version", "V", false, "print the version")
+	// The variable reaches every part that looks for the home, and any talaria that a command starts.
+	root.PersistentFlags().FuncP("profile", "p", "the `PROFILE` to use", func(name string) error { return os.Setenv(config.ProfileVariable, name) })
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		chatCommand("chat", "Chat, or run one turn with -q"),
 		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
 		sessionsCommand(), promptSizeCommand(), backupCommand(), restoreCommand(),
+		memoryCommand(), skillsCommand(), profileCommand(), hermesCommand(),
 		leaf("version", "Print the version", func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "talaria version", version())
 			return err

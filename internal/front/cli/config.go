@@ -46,7 +46,7 @@ func configShow(*cobra.Command, []string) error {
 }
 
 func configSet(cmd *cobra.Command, args []string) error {
-	home, err := config.Home("")
+	home, err := config.Home("", "")
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func configCheck(cmd *cobra.Command, _ []string) error {
 
 func printPath(name string) func(*cobra.Command, []string) error {
 	return func(*cobra.Command, []string) error {
-		home, err := config.Home("")
+		home, err := config.Home("", "")
 		if err == nil {
 			fmt.Println(filepath.Join(home, name))
 		}

@@ -22,8 +22,9 @@ type conversation struct {
 	from  core.Speaker
 	id    string // empty until the first message
 	// asking is the question that waits for an answer.
-	asking    *core.Ask
-	submitted bool
+	asking *core.Ask
+	// submitted says that a command has sent an op, and speaks that it was a message.
+	submitted, speaks bool
 }
 
 // Runtime implements [command.Conversation].
@@ -37,6 +38,7 @@ func (c *conversation) Submit(ctx context.Context, op core.Op) error {
 	if _, err := c.Ensure(ctx); err != nil {
 		return err
 	}
+	_, c.speaks = op.(core.Say)
 	c.submitted = true
 	return c.rt.Submit(ctx, c.id, core.Input{From: c.from, Op: op})
 }
@@ -47,7 +49,7 @@ func (c *conversation) Open(id string) { c.id, c.asking = id, nil }
 // Ensure implements [command.Conversation].
 func (c *conversation) Ensure(ctx context.Context) (_ string, err error) {
 	if c.id == "" {
-		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets})
+		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets, Skills: c.flags.skills})
 	}
 	return c.id, err
 }
@@ -61,12 +63,14 @@ func (c *conversation) find(ctx context.Context) (err error) {
 			return cmp.Or(err, errors.New("there is no session to continue yet; leave out -c to start one"))
 		}
 		found = newest[0]
-	} else if found, err = command.Find(ctx, c.rt, c.flags.resume, false); err != nil {
+	} else if found, err = command.Newest(ctx, c.rt, c.flags.resume, c.flags.at > 0); err != nil {
 		return fmt.Errorf(`%w. To send a message to the latest one, write: talaria -c -z "your message"`, err)
 	}
-	if _, err := os.Stat(found.Dir); err != nil {
+	switch dir, _ := os.Getwd(); {
+	case found.Dir == "" || found.Dir == dir: // one from Hermes takes this directory
+	case !isDir(found.Dir):
 		fmt.Fprintf(os.Stderr, "Warning: this session's workspace, %s, is not here, so its relative paths will not work.\n", termtext.Safe(found.Dir))
-	} else if dir, _ := os.Getwd(); dir != found.Dir {
+	default:
 		fmt.Fprintln(os.Stderr, "This session works in", termtext.Safe(found.Dir))
 	}
 	if c.id = found.ID; c.flags.at > 0 {
@@ -107,4 +111,9 @@ func (c *conversation) answer(ctx context.Context, text string) error {
 	}
 	c.asking = nil
 	return c.Submit(ctx, reply)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -22,7 +22,10 @@ import (
 
 const fileStamp = "20060102-150405"
 
-type exportFlags struct{ session, source, format, output string }
+type exportFlags struct {
+	session, source, format, output string
+	force                           bool
+}
 
 func exportCommand() *cobra.Command {
 	var f exportFlags
@@ -31,6 +34,7 @@ func exportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.source, "source", "", "only sessions from this source")
 	cmd.Flags().StringVar(&f.format, "format", "", "jsonl or md (default: by the file's name, else jsonl)")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "the `FILE`")
+	cmd.Flags().BoolVarP(&f.force, "force", "f", false, "replace the file if it is there")
 	return cmd
 }
 
@@ -47,7 +51,7 @@ func (f *exportFlags) export(ctx context.Context, rt *talaria.Runtime, args []st
 	format = cmp.Or(format, "jsonl")
 	filter, name := talaria.Filter{Source: f.source, Limit: -1}, "sessions-"+time.Now().Format(fileStamp)
 	if f.session != "" {
-		s, err := command.Find(ctx, rt, f.session, false)
+		s, err := command.Find(ctx, rt, f.session)
 		if filter.ID, name = s.ID, s.ID; err != nil {
 			return report{}, err
 		}
@@ -67,6 +71,8 @@ func (f *exportFlags) export(ctx context.Context, rt *talaria.Runtime, args []st
 	}
 	if info, err := os.Stat(file); file == "" || err == nil && info.IsDir() {
 		file = filepath.Join(cmp.Or(file, filepath.Join(rt.Home(), "sessions")), name+"."+format)
+	} else if err == nil && info.Size() > 0 && !f.force {
+		return report{}, fmt.Errorf("%s is there already; give another name, or add --force", file)
 	}
 	return report{map[string]any{"file": file, "sessions": len(sessions)}, "Wrote " + count(len(sessions), "session") + " to " + file}, writeWhole(file, write)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/images"
 	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -32,6 +35,7 @@ type chatFlags struct {
 	source   string
 	job      string
 	toolsets []string
+	skills   []string
 	images   []string
 }
 
@@ -52,6 +56,7 @@ func chatCommand(name, short string) *cobra.Command {
 	flags.StringVarP(&f.ModelName, "model", "m", "", "the model for this run")
 	flags.StringVar(&f.Provider, "provider", "", "the provider for this run")
 	flags.StringSliceVarP(&f.toolsets, "toolsets", "t", nil, "the toolsets of a new session, separated by commas")
+	flags.StringSliceVarP(&f.skills, "skills", "s", nil, "load these skills into a new session, separated by commas")
 	flags.StringArrayVar(&f.images, "image", nil, "attach the image at this `PATH`; can be repeated")
 	flags.IntVar(&f.MaxTurns, "max-turns", 0, "the most model calls in one turn (default agent.max_turns)")
 	flags.StringVar(&f.source, "source", "cli", "the `TAG` under which a new session is filed")
@@ -85,6 +90,8 @@ func (f *chatFlags) check(cmd *cobra.Command, args []string) error {
 		return usagef("give -c for the latest session, or -r with a session's id")
 	case changed("toolsets") && (f.latest || f.resume != ""):
 		return usagef("a session keeps the tools that it began with; leave out -t, or start a new session")
+	case changed("skills") && (f.latest || f.resume != ""):
+		return usagef("a session keeps the prompt that it began with; send /NAME to use a skill in it")
 	case changed("at") && (f.at < 1 || !f.latest && f.resume == ""):
 		return usagef(`--at takes a message's number from "talaria sessions show", and needs -c or -r`)
 	case changed("max-turns") && f.MaxTurns < 1:
@@ -110,6 +117,9 @@ func (f *chatFlags) run(ctx context.Context, answerOnly bool) error {
 		c := &conversation{rt: rt, flags: f, from: core.Speaker{ID: "cli"}}
 		c.from.Attended = interactive || isTerminal(os.Stdin) && isTerminal(os.Stderr) && !f.json
 		warn(rt)
+		if err := f.checkSkills(rt); err != nil {
+			return err
+		}
 		if resuming {
 			if err := c.find(ctx); err != nil {
 				return err
@@ -124,11 +134,14 @@ func (f *chatFlags) run(ctx context.Context, answerOnly bool) error {
 			return err
 		case interactive:
 			return c.chat(ctx, model.Name, say.Images)
-		case say.Text == f.prompt && command.Is(f.prompt):
+		case say.Text == f.prompt && command.Is(rt, f.prompt):
 			return c.oneCommand(ctx, f.prompt, answerOnly)
 		case hasMessage:
 			return c.oneTurn(ctx, answerOnly, func(ctx context.Context) events { return rt.Run(ctx, c.id, core.Input{From: c.from, Op: say}) })
 		case resuming:
+			if now, err := rt.Status(ctx, c.id); err != nil || f.at > 0 && !now.Open {
+				return err // the branch waits for a message
+			}
 			return c.oneTurn(ctx, answerOnly, func(ctx context.Context) events { return rt.Resume(ctx, c.id) })
 		}
 		return usagef(`there is no message; write: talaria -z "your message", or run talaria in a terminal to chat`)
@@ -167,4 +180,18 @@ func (f *chatFlags) modelFlags() (flags string) {
 		flags += " -m " + strconv.Quote(f.ModelName)
 	}
 	return flags
+}
+
+// checkSkills speaks up before the first message does.
+func (f *chatFlags) checkSkills(rt *talaria.Runtime) error {
+	for _, name := range f.skills {
+		all := rt.Skills()
+		i := slices.IndexFunc(all, func(s talaria.Skill) bool { return skills.Same(s.Name, path.Base(name)) })
+		if i < 0 {
+			return usagef("there is no skill %q; see: talaria skills list", name)
+		} else if len(all[i].Problems) > 0 {
+			fmt.Fprintf(os.Stderr, "Warning: the skill %s may not work: %s\n", all[i].Name, termtext.Safe(strings.Join(all[i].Problems, "; ")))
+		}
+	}
+	return nil
 }

@@ -31,7 +31,7 @@ func (c *conversation) oneCommand(ctx context.Context, text string, answerOnly b
 	if err != nil && !errors.Is(err, command.ErrQuit) {
 		return err
 	}
-	if reply != "" && c.flags.json {
+	if reply != "" && (c.flags.json || c.speaks) {
 		fmt.Fprintln(os.Stderr, termtext.Safe(reply))
 	} else if reply != "" {
 		fmt.Println(termtext.Safe(reply))

@@ -55,6 +55,9 @@ func (p *printer) event(ev core.Event) {
 		if !p.quiet {
 			p.progress(body)
 		}
+		if result, _ := body.(core.Result); result.Notice != "" {
+			p.status("[" + result.Notice + "]")
+		}
 	}
 }
 
@@ -65,6 +68,8 @@ func (p *printer) delta(d core.Delta) {
 		if p.endLine(); d.Text != "" {
 			p.status("[" + d.Text + "]")
 		}
+	case d.Kind == core.DeltaAside:
+		p.status("[" + d.Text + "]")
 	case p.quiet || !p.live:
 	case d.Kind == core.DeltaText:
 		p.streamed.WriteString(d.Text)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,27 +25,32 @@ type report struct {
 	text  string
 }
 
-// reportingInHome makes a command that takes --json.
-func reportingInHome(use, short string, run func(ctx context.Context, home string, args []string) (report, error)) *cobra.Command {
+// partialError is a failure that comes with a report of the rest.
+type partialError struct{ error }
+
+// reportingAt makes a command that takes --json, and works in the folder that locate finds.
+func reportingAt(locate func() (string, error), use, short string, run func(ctx context.Context, dir string, args []string) (report, error)) *cobra.Command {
 	var asJSON bool
 	cmd := leaf(use, short, func(cmd *cobra.Command, args []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 		defer stop()
-		home, err := config.Home("")
+		home, err := locate()
 		if err != nil {
 			return err
 		}
 		r, err := run(ctx, home, args)
+		_, partial := errors.AsType[partialError](err)
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return errInterrupted
-		case err != nil || r.value == nil:
+		case err != nil && !partial || r.value == nil:
 		case asJSON:
 			enc := json.NewEncoder(os.Stdout)
 			enc.SetEscapeHTML(false)
-			err = enc.Encode(r.value)
+			err = cmp.Or(err, enc.Encode(r.value))
 		default:
-			_, err = fmt.Println(termtext.Safe(r.text))
+			_, failure := fmt.Println(termtext.Safe(r.text))
+			err = cmp.Or(err, failure)
 		}
 		return err
 	})
@@ -52,10 +58,16 @@ func reportingInHome(use, short string, run func(ctx context.Context, home strin
 	return cmd
 }
 
+// reportingInHome is reportingAt the profile's home.
+func reportingInHome(use, short string, run func(ctx context.Context, home string, args []string) (report, error)) *cobra.Command {
+	return reportingAt(func() (string, error) { return config.Home("", "") }, use, short, run)
+}
+
 // reporting is reportingInHome with the runtime open.
 func reporting(use, short string, run func(context.Context, *talaria.Runtime, []string) (report, error)) *cobra.Command {
 	return reportingInHome(use, short, func(ctx context.Context, home string, args []string) (r report, err error) {
 		err = withRuntime(ctx, talaria.Options{Home: home}, func(rt *talaria.Runtime) error {
+			warn(rt)
 			r, err = run(ctx, rt, args)
 			return err
 		})

@@ -49,7 +49,7 @@ func listCommand() *cobra.Command {
 
 func showCommand() *cobra.Command {
 	return reporting("show ID", "Print a session's lineage and its messages", func(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
-		s, err := command.Find(ctx, rt, args[0], false)
+		s, err := command.Find(ctx, rt, args[0])
 		if err != nil {
 			return report{}, err
 		}
@@ -79,9 +79,11 @@ func searchCommand() *cobra.Command {
 	cmd := reporting("search QUERY...", "Search every message, tool call and result", func(ctx context.Context, rt *talaria.Runtime, args []string) (_ report, err error) {
 		if q.Roles, err = store.ParseRoles(roles); err != nil {
 			return report{}, usageError{err}
+		} else if q.Limit < 1 || !slices.Contains([]string{"", "newest", "oldest"}, q.Sort) {
+			return report{}, usagef("--limit is at least 1, and --sort is newest or oldest")
 		}
 		if q.Session != "" {
-			s, err := command.Find(ctx, rt, q.Session, false)
+			s, err := command.Find(ctx, rt, q.Session)
 			if q.Session = s.ID; err != nil {
 				return report{}, err
 			}
@@ -108,12 +110,12 @@ func searchCommand() *cobra.Command {
 }
 
 func rename(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
-	s, err := command.Find(ctx, rt, args[0], true)
+	s, err := command.Find(ctx, rt, args[0])
 	if err == nil {
 		err = rt.Rename(ctx, s.ID, strings.Join(args[1:], " "))
 	}
 	if err == nil {
-		s, err = command.Find(ctx, rt, s.ID, true)
+		s, err = command.Find(ctx, rt, s.ID)
 	}
 	return report{s, fmt.Sprintf("The title of %s is %q.", s.ID, s.Title)}, err
 }
@@ -123,7 +125,7 @@ func deleteCommand() *cobra.Command {
 	cmd := reporting("delete ID...", "Delete sessions for good", func(ctx context.Context, rt *talaria.Runtime, args []string) (_ report, err error) {
 		sessions := make([]talaria.Session, len(args))
 		for i, name := range args {
-			if sessions[i], err = command.Find(ctx, rt, name, true); err != nil {
+			if sessions[i], err = command.Find(ctx, rt, name); err != nil {
 				return report{}, err
 			}
 		}
@@ -184,7 +186,7 @@ func stats(ctx context.Context, rt *talaria.Runtime, _ []string) (report, error)
 func requestCommand() *cobra.Command {
 	var step int
 	cmd := reporting("request ID", "Print the exact request of a past step", func(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
-		s, err := command.Find(ctx, rt, args[0], false)
+		s, err := command.Find(ctx, rt, args[0])
 		if err != nil {
 			return report{}, err
 		}
@@ -207,7 +209,11 @@ func repairCommand() *cobra.Command {
 		if !saved.Damaged {
 			return report{saved, "The database is whole. The search index was built again."}, err
 		}
-		return report{saved, fmt.Sprintf("Saved %s whole and %d in part; %d could not be read. The damaged file is kept in %s. Restart any Talaria that is running.",
+		if saved.Whole+saved.Partial == 0 {
+			return report{saved, "Nothing could be read, so the database is empty now. The damaged file is kept in " + saved.Copy +
+				". To restore a backup, run: talaria import --force FILE"}, err
+		}
+		return report{saved, fmt.Sprintf("Saved %s whole and %d in part; at least %d could not be read. The damaged file is kept in %s. Restart any Talaria that is running.",
 			count(saved.Whole, "session"), saved.Partial, saved.Lost, saved.Copy)}, err
 	})
 }

@@ -12,7 +12,8 @@ CREATE TABLE sessions (
     setup   TEXT NOT NULL REFERENCES setups,
     source  TEXT NOT NULL,
     parent  TEXT NOT NULL,
-    dir     TEXT NOT NULL,
+    next    TEXT NOT NULL, -- the session that continues this one
+    dir     TEXT NOT NULL, -- '' until a session from elsewhere is first used
     model   TEXT NOT NULL,
     title   TEXT NOT NULL,
     named   INTEGER NOT NULL, -- by whom: 0 its first words, 1 a model, 2 a person

@@ -11,7 +11,7 @@ import (
 )
 
 func bench(t testing.TB, files ...string) *testkit.Bench {
-	b := testkit.NewBench(t, Tools(func() func(fs.FileInfo) bool { return func(fs.FileInfo) bool { return false } })...)
+	b := testkit.NewBench(t, Tools(func() func(string, fs.FileInfo) bool { return func(string, fs.FileInfo) bool { return false } })...)
 	testkit.Write(t, b.Dir, files...)
 	return b
 }

@@ -15,7 +15,7 @@ import (
 
 // Tools returns the toolset. hidden gives a test for the files that a search
 // must pass over.
-func Tools(hidden func() func(fs.FileInfo) bool) []core.Tool {
+func Tools(hidden func() func(string, fs.FileInfo) bool) []core.Tool {
 	return []core.Tool{readTool(), writeTool(), patchTool(), searchTool(hidden)}
 }
 

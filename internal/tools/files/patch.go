@@ -61,34 +61,38 @@ func patch(_ context.Context, inv core.Invocation, args patchArgs) (core.Output,
 }
 
 func replaceIn(changes *changeset, args patchArgs) error {
-	switch {
-	case args.OldString == "":
-		return errors.New("old_string is empty; give the text to replace, or use write_file for a new file")
-	case args.NewString == nil:
-		return errors.New(`new_string is missing; give "" to delete old_string`)
-	case args.OldString == *args.NewString:
-		return errors.New("old_string and new_string are the same")
-	}
 	d, err := changes.openExisting(args.Path)
-	if err != nil {
-		return err
+	if err == nil {
+		d.text, err = Replace(d.text, args.OldString, args.NewString, args.ReplaceAll)
 	}
-	found := find(d.text, args.OldString, false)
+	return err
+}
+
+// Replace edits a text as the patch tool does. Its errors are for a model.
+func Replace(text, old string, replacement *string, all bool) (string, error) {
+	switch {
+	case old == "":
+		return text, errors.New("old_string is empty; give the text to replace, or use write_file for a new file")
+	case replacement == nil:
+		return text, errors.New(`new_string is missing; give "" to delete old_string`)
+	case old == *replacement:
+		return text, errors.New("old_string and new_string are the same")
+	}
+	found := find(text, old, false)
 	switch {
 	case len(found) == 0:
-		return notFound(d.text, args.OldString, "old_string")
-	case len(found) > 1 && !args.ReplaceAll:
-		return fmt.Errorf("old_string occurs %d times, at lines %s; add lines around it to pick one, or set replace_all",
-			len(found), lineNumbers(d.text, found))
+		return text, notFound(text, old, "old_string")
+	case len(found) > 1 && !all:
+		return text, fmt.Errorf("old_string occurs %d times, at lines %s; add lines around it to pick one, or set replace_all",
+			len(found), lineNumbers(text, found))
 	}
 	var b strings.Builder
 	end := 0
 	for _, m := range found {
 		if m.from >= end {
-			b.WriteString(d.text[end:m.from] + m.rewrite(d.text, args.OldString, *args.NewString))
+			b.WriteString(text[end:m.from] + m.rewrite(text, old, *replacement))
 			end = m.to
 		}
 	}
-	d.text = b.String() + d.text[end:]
-	return nil
+	return b.String() + text[end:], nil
 }

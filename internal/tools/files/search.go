@@ -37,7 +37,7 @@ type searchArgs struct {
 	Offset     int    `json:"offset,omitempty"`
 }
 
-func searchTool(hidden func() func(fs.FileInfo) bool) core.Tool {
+func searchTool(hidden func() func(string, fs.FileInfo) bool) core.Tool {
 	return tools.New("search_files", "Search the text of files, or find files by name. Skips what git ignores, unless path names it.",
 		func(inv core.Invocation, args searchArgs) (core.Effects, error) { return reading(inv, args.Path) },
 		func(ctx context.Context, inv core.Invocation, args searchArgs) (core.Output, error) {
@@ -53,7 +53,7 @@ type search struct {
 	searchArgs
 	dir    string
 	room   int
-	hidden func(fs.FileInfo) bool
+	hidden func(string, fs.FileInfo) bool
 	line   *regexp.Regexp
 
 	out   strings.Builder
@@ -120,7 +120,7 @@ func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry
 	if s.FileGlob != "" && !fits(s.FileGlob) || s.line == nil && !fits(s.Pattern) {
 		return nil
 	}
-	if info, err := entry.Info(); err != nil || s.hidden(info) {
+	if info, err := entry.Info(); err != nil || s.hidden(path, info) {
 		return nil // it has just been removed
 	}
 	if s.line == nil {

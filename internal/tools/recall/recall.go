@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/summary"
 	"github.com/talaria/talaria/internal/tools"
@@ -42,19 +43,15 @@ type searchArgs struct {
 	Limit     int    `json:"limit,omitempty"`
 }
 
-func looks[T any](core.Invocation, T) (core.Effects, error) {
-	return core.Effects{Repeatable: true, Concurrent: true}, nil
-}
-
 // Search returns the session_search tool.
 func (a Archive) Search() core.Tool {
 	return tools.New("session_search", "Search past sessions and this one, compacted messages too. Use it when the user refers to something "+
-		"that you cannot see. No arguments lists recent sessions; session_id alone shows one, or with summarize sums it up.", looks[searchArgs], a.run)
+		"that you cannot see. No arguments lists recent sessions; session_id alone shows one, or with summarize sums it up.", tools.Looks[searchArgs], a.run)
 }
 
 // Recall returns the tool for a session that may read only itself.
 func (a Archive) Recall() core.Tool {
-	return tools.New("recall", "Find or show a message of this session that was compacted or cleared.", looks[ownArgs],
+	return tools.New("recall", "Find or show a message of this session that was compacted or cleared.", tools.Looks[ownArgs],
 		func(ctx context.Context, inv core.Invocation, args ownArgs) (core.Output, error) {
 			return a.run(ctx, inv, searchArgs{ownArgs: args, Session: inv.Session})
 		})
@@ -69,13 +66,13 @@ func (a Archive) run(ctx context.Context, inv core.Invocation, args searchArgs) 
 	}
 	switch session := cmp.Or(args.Session, inv.Session); {
 	case args.Message > 0:
-		out.Text, out.Images, err = a.show(ctx, session, args.ownArgs, inv.Budget)
+		return a.show(ctx, session, args.ownArgs, inv.Budget)
 	case args.Summarize && args.Session == "":
 		err = errors.New("give the session_id of the session to summarize; a query finds it")
 	case args.Summarize:
 		out.Text, err = a.Recap(ctx, inv, session, args.Query)
 	case strings.TrimSpace(args.Query) != "":
-		out.Text, err = a.search(ctx, inv.Session, args)
+		return a.search(ctx, inv.Session, args)
 	case args.Session != "":
 		out.Text, err = a.outline(ctx, session)
 	default:
@@ -84,21 +81,23 @@ func (a Archive) run(ctx context.Context, inv core.Invocation, args searchArgs) 
 	return out, err
 }
 
-func (a Archive) search(ctx context.Context, own string, args searchArgs) (string, error) {
+func (a Archive) search(ctx context.Context, own string, args searchArgs) (out core.Output, _ error) {
 	roles, err := store.ParseRoles(args.Roles)
 	if err != nil {
-		return "", err
+		return out, err
 	}
 	hits, err := a.Store.Search(ctx, store.Query{Text: args.Query, Session: args.Session, Roles: roles, Sort: args.Sort, Limit: args.Limit, Context: min(max(args.Window, 1), 5)})
 	if len(hits) == 0 {
-		return "No matches. Every word must be in one message; try fewer, or join them with OR.", err
+		return core.Output{Text: "No matches. Every word must be in one message; try fewer, or join them with OR.", Echo: true}, err
 	}
 	var lines []string
 	for _, hit := range hits {
 		lines = append(lines, "", heading(hit.Session, own))
 		lines = append(lines, summary.Excerpt(hit.Around, hit.Seq, hit.Snippet)...)
+		out.Untrusted = out.Untrusted || session.Tainted(hit.Around)
 	}
-	return strings.Join(lines[1:], "\n"), err
+	out.Text, out.Echo = strings.Join(lines[1:], "\n"), true
+	return out, err
 }
 
 func heading(s store.Session, own string) string {
@@ -109,11 +108,12 @@ func heading(s store.Session, own string) string {
 }
 
 // show gives one message whole, a page at a time, between its neighbours in short.
-func (a Archive) show(ctx context.Context, session string, args ownArgs, budget int) (text string, images []core.Image, err error) {
-	entries, err := a.Store.Around(ctx, session, args.Message, min(max(args.Window, 0), maxWindow))
+func (a Archive) show(ctx context.Context, id string, args ownArgs, budget int) (core.Output, error) {
+	var images []core.Image
+	entries, err := a.Store.Around(ctx, id, args.Message, min(max(args.Window, 0), maxWindow))
 	at := slices.IndexFunc(entries, func(e core.Entry) bool { return e.Seq == args.Message })
 	if at < 0 {
-		return "", nil, cmp.Or(err, fmt.Errorf("session %s has no message %d; a query finds the number", session, args.Message))
+		return core.Output{}, cmp.Or(err, fmt.Errorf("session %s has no message %d; a query finds the number", id, args.Message))
 	}
 	m := summary.Messages(entries[at : at+1])
 	for _, p := range m[0].Parts {
@@ -132,7 +132,8 @@ func (a Archive) show(ctx context.Context, session string, args ownArgs, budget 
 	if end := start + len(page); end < len(whole) {
 		page += fmt.Sprintf("\n[%d bytes more. Go on with offset=%d.]", len(whole)-end, end)
 	}
-	return strings.Join(slices.Concat(before, []string{page}, after), "\n"), images, nil
+	text := strings.Join(slices.Concat(before, []string{page}, after), "\n")
+	return core.Output{Text: text, Images: images, Echo: true, Untrusted: session.Tainted(entries)}, nil
 }
 
 // outline is how a session began and how it ended.

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -85,7 +87,7 @@ func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminal
 			"stopped after %v; give a longer timeout, or set background if it is meant to keep running", timeout)
 	}
 
-	out := core.Output{Text: cleanOutput(buffer.Finish())}
+	out := core.Output{Text: cleanOutput(buffer.Finish()), Untrusted: fetches().MatchString(args.Command)}
 	footer := fmt.Sprint("exit_code: ", c.exitCode)
 	dir, err := s.carryOver(l.stateFile, inv.Scratch, env)
 	if dir != "" && dir != inv.Dir && args.Workdir == "" {
@@ -97,6 +99,11 @@ func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminal
 	out.Text = strings.TrimLeft(out.Text+"\n["+footer+"]", "\n")
 	return out, err
 }
+
+// fetches finds the programs that print what strangers wrote.
+var fetches = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[\s;&|(/"'` + "`" + `])(curl|wget|https?|xh|lynx|w3m|gh|glab|himalaya|notmuch|mutt|yt-dlp)\s`)
+})
 
 func (s *Shell) timeout(seconds int) time.Duration {
 	if seconds <= 0 {
