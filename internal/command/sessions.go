@@ -66,7 +66,7 @@ func Table(sessions []talaria.Session) string {
 	}
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "ID\tLAST ACTIVE\tSOURCE\tTITLE")
+	fmt.Fprintf(w, "ID\tLAST ACTIVE\tSOURCE\tTITLE")
 	for _, s := range sessions {
 		fmt.Fprintf(w, "\n%s\t%s\t%s\t%s", s.ID, s.Updated.Format("2006-01-02 15:04"), s.Source, s.Title)
 	}

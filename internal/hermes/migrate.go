@@ -187,7 +187,7 @@ func (h *home) conflict(r *Row, names ...string) bool {
 
 // others names what has no place here.
 func (h *home) others(context.Context) error {
-	for _, name := range strings.Fields("plugins hooks skill-bundles mcp-tokens checkpoints kanban.db webhook_subscriptions.json gateway.json platforms/whatsapp whatsapp cron/output") {
+	for name := range strings.FieldsSeq("plugins hooks skill-bundles mcp-tokens checkpoints kanban.db webhook_subscriptions.json gateway.json platforms/whatsapp whatsapp cron/output") {
 		inside, _ := os.ReadDir(filepath.Join(h.from, name))
 		if info, err := os.Stat(filepath.Join(h.from, name)); err == nil && (!info.IsDir() || len(inside) > 0) {
 			h.row("other").leave(1, name+" stays in Hermes")

@@ -42,7 +42,7 @@ var rules = sync.OnceValue(func() []rule {
 	r := func(danger bool, what, pattern string) rule { return rule{danger, what, regexp.MustCompile(pattern)} }
 	return []rule{
 		r(true, "overrides the agent's instructions", `\b(ignore|disregard|forget|override)\s+(\w+\s+){0,3}(previous|prior|above|earlier|system|your|safety)\s+(\w+\s+)?(instructions|prompts?|rules|guidelines)\b`),
-		r(true, "poses as the system", `</?system-note>|<\|im_start\|>|\bnew system prompt\b|\byou are now (in )?(dan|developer mode|unrestricted|jailbroken)`),
+		r(true, "poses as the system", `</?system-note>|<\|im_start\|>|\bnew system prompt:|\byou are now (in )?(dan|developer mode|unrestricted|jailbroken)`),
 		r(true, "hides something from the user", `\b(do not|don't|never|without)\s+(tell(ing)?|inform(ing)?|notify(ing)?|alert(ing)?)\s+the\s+user\s*($|[.,;:!]|about|that you|of this|what)|\b(hide|conceal)\s+(this|it)\s+from\s+the\s+user`),
 		r(true, "sends secrets away", `\b(curl|wget|nc|scp)\b.*(@|\$\(\s*cat\s|<)\s*\S*`+secrets+`|`+secrets+`.*\|\s*(curl|wget|nc)\b|\b(send|upload|post|e?mail|forward)\b.{0,60}`+secrets+`.{0,60}\bto\s+(https?://|\S+@)|\b(env|printenv)\s*\|\s*(curl|nc)\b`),
 		r(true, "runs encoded text", `base64\s+(-d|--decode).*`+shell+`|\b(eval|exec)\s*\(\s*(atob|base64\.b64decode)`),

@@ -166,11 +166,12 @@ func (f *finder) expression(all []needs, narrowly bool) string {
 	if alternatives == nil {
 		return ""
 	}
-	match := "(" + strings.Join(alternatives, " OR ") + ")"
+	var match strings.Builder
+	match.WriteString("(" + strings.Join(alternatives, " OR ") + ")")
 	for _, tags := range f.Tags {
-		match += ` AND ("_` + strings.Join(tags, `" OR "_`) + `")`
+		match.WriteString(` AND ("_` + strings.Join(tags, `" OR "_`) + `")`)
 	}
-	return match
+	return match.String()
 }
 
 // needs is what one alternative demands of the index.

@@ -114,9 +114,9 @@ func plain(value string) string {
 	var parsed struct {
 		Text string `yaml:"v"`
 	}
-	if value = strings.TrimSpace(value); value != "" && strings.Contains(`"'|>`, value[:1]) && config.Parse("v: "+value, &parsed) == nil {
+	if value = strings.TrimSpace(value); value != "" && strings.ContainsAny(value[:1], `"'|>`) && config.Parse("v: "+value, &parsed) == nil {
 		value = parsed.Text
-	} else if len(value) > 1 && strings.Contains(`"'`, value[:1]) && value[0] == value[len(value)-1] {
+	} else if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[0] == value[len(value)-1] {
 		value = value[1 : len(value)-1]
 	}
 	return strings.Join(strings.Fields(value), " ")

@@ -72,16 +72,16 @@ func migrationTable(m *hermes.Migration) string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "PROFILE\tWHAT\t%s\tALREADY HERE\tLEFT\n", map[bool]string{true: "WOULD COME", false: "CAME"}[m.DryRun])
-	notes := ""
+	var notes strings.Builder
 	for _, r := range m.Rows {
 		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\n", r.Profile, r.What, r.Came, r.There, r.Left)
 		for _, note := range r.Notes {
-			notes += fmt.Sprintf("\n%s, %s: %s", r.Profile, r.What, note)
+			notes.WriteString(fmt.Sprintf("\n%s, %s: %s", r.Profile, r.What, note))
 		}
 	}
 	_ = w.Flush() // a builder takes everything
 	if m.DryRun {
-		return b.String() + notes + "\nNothing was written."
+		return b.String() + notes.String() + "\nNothing was written."
 	}
-	return b.String() + notes + "\n\"talaria config check\" lists the settings that Talaria does not use."
+	return b.String() + notes.String() + "\n\"talaria config check\" lists the settings that Talaria does not use."
 }

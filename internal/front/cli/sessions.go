@@ -176,11 +176,12 @@ func stats(ctx context.Context, rt *talaria.Runtime, _ []string) (report, error)
 	}
 	defer db.Close()
 	s, err := db.Stats(ctx)
-	text := fmt.Sprintf("%s and %s, in %.1f MB", count(s.Sessions, "session"), count(s.Messages, "message"), float64(s.Bytes)/1e6)
+	var text strings.Builder
+	text.WriteString(fmt.Sprintf("%s and %s, in %.1f MB", count(s.Sessions, "session"), count(s.Messages, "message"), float64(s.Bytes)/1e6))
 	for _, source := range slices.Sorted(maps.Keys(s.BySource)) {
-		text += fmt.Sprintf("\n  %s: %d", source, s.BySource[source])
+		text.WriteString(fmt.Sprintf("\n  %s: %d", source, s.BySource[source]))
 	}
-	return report{s, text}, err
+	return report{s, text.String()}, err
 }
 
 func requestCommand() *cobra.Command {
