@@ -34,10 +34,11 @@ func newDaytona(s setup) *daytona {
 
 const (
 	// The keeper holds the pipe open while polls renew the lease, so a dead Talaria's input ends too.
+	// The second setsid forks, which unlike & does not leave SIGINT ignored.
 	spoolOpen = `mkdir -m 700 "$spool" && cd "$spool" && mkfifo in && touch out lease || exit
 setsid sh -c 'while [ -n "$(find lease -mmin -2)" ]; do sleep 1 >/dev/null; done' >in 2>/dev/null </dev/null &
 echo $! >keeper
-setsid -f sh -c 'sh -c "$0" <in 2>errors | cat >out; touch ended' ` + "'" + bootstrap + "'" + ` >/dev/null 2>&1 </dev/null`
+setsid setsid sh -c 'sh -c "$0" <in 2>errors | cat >out; touch ended' ` + "'" + bootstrap + "'" + ` >/dev/null 2>&1 </dev/null`
 
 	// It waits some seconds for output past the offset, and prints a state and then that output.
 	spoolPoll = `cd "$spool" && touch lease || exit

@@ -85,6 +85,10 @@ func TestDocker(t *testing.T) {
 		testkit.Eventually(t, "a new container", func() bool { _, err := p.Files().Stat(p.Dir); return err == nil })
 		testkit.Equal(t, p.Sh("cat runs"), "once\n")
 	})
+	t.Run("NoPTY", func(t *testing.T) {
+		_, err := podman(t).enter(t).Try(backend.Command{PTY: true})
+		testkit.Fails(t, err, "util-linux", "without pty")
+	})
 	t.Run("NoImage", func(t *testing.T) {
 		s := podman(t)
 		s.Own.DockerImage, s.Own.DockerExtraArgs = "localhost/missing", []string{"--pull=never"}

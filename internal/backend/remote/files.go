@@ -37,11 +37,11 @@ type operation struct {
 
 // begin starts an operation. The caller reads it to its last message, or aborts it.
 func (f files) begin(name, path string, input []byte, args ...string) (operation, error) {
-	call := "perform op_" + name + " " + quotePath(path)
+	call := []string{"perform", "op_" + name, quotePath(path)}
 	for _, arg := range args {
-		call += " " + quote(arg)
+		call = append(call, quote(arg))
 	}
-	l, err := f.shell.dial(f.ctx, f.workspace, filesScript+call)
+	l, err := f.shell.dial(f.ctx, f.workspace, filesScript+strings.Join(call, " "))
 	if err != nil {
 		return operation{}, err
 	}

@@ -17,8 +17,7 @@ func TestOpenStartsNothingAndErrorsNameTheFix(t *testing.T) {
 		"daytona": "DAYTONA_API_KEY", "modal": "addons/talaria-modal",
 	} {
 		s := newSettings(t, name)
-		_, err := s.enter(t).Try(backend.Command{PTY: true})
-		testkit.Fails(t, err, "without pty")
+		testkit.OK(t, s.open(t).Close())
 		made, _ := os.ReadDir(s.Home)
 		testkit.Equal(t, len(made), 0)
 		s.fails(t, name+": ", fix)

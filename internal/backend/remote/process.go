@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -36,7 +37,7 @@ talaria_save() {
 export -p >"$1/before"
 trap '{ talaria_save || :; } 2>/dev/null' EXIT
 echo $$ >"$1/pid"
-exec <"$1/input"
+echo $$ >"$1/ready"
 `
 
 const (
@@ -50,9 +51,6 @@ const (
 var errInputClosed = errors.New("the process is not reading input")
 
 func (b *shell) Start(ctx context.Context, c backend.Command) (backend.Process, error) {
-	if c.PTY {
-		return nil, fmt.Errorf("the %s backend has no pseudo-terminals; run the command without pty, or under `script -qec COMMAND /dev/null`", b.name)
-	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -61,19 +59,29 @@ func (b *shell) Start(ctx context.Context, c backend.Command) (backend.Process, 
 		return nil, err
 	}
 	disarm := context.AfterFunc(ctx, func() { l.abort(ctx.Err()) })
-	verb, pid, err := l.next(io.Discard) // what a login prints is not the command's
-	if !disarm() {
-		return nil, ctx.Err()
-	}
-	if err == nil && verb != "started" {
+	var before tail // what a login prints is not the command's
+	verb, pid, err := l.next(&before)
+	switch {
+	case !disarm():
+		err = ctx.Err()
+	case verb == "missing":
 		err = &fs.PathError{Op: "chdir", Path: c.Dir, Err: fs.ErrNotExist}
+	case verb == "no-pty":
+		err = fmt.Errorf("%s: a pseudo-terminal needs util-linux's script program where commands run; install it, or run the command without pty", b.name)
+	case verb != "started" && len(before) > 0:
+		err = errors.Join(err, fmt.Errorf("%s: the shell did not start: %s", b.name, bytes.TrimSpace(before)))
+	case verb != "started" && err == nil:
+		err = fmt.Errorf("%s: the shell did not start", b.name)
 	}
 	if err != nil {
 		l.abort(err)
 		return nil, err
 	}
-	p := &process{link: l, inputOpen: c.Input, wrote: make(chan bool, 1), done: make(chan struct{})}
-	p.pid, _ = strconv.Atoi(pid)
+	p := &process{link: l, inputOpen: c.Input || c.PTY, wrote: make(chan bool, 1), done: make(chan struct{})}
+	p.pid, _ = strconv.Atoi(strings.TrimSpace(pid))
+	if !c.Input && c.PTY { // script types the end of input
+		_ = p.CloseInput()
+	}
 	b.mu.Lock()
 	l.process = p
 	b.mu.Unlock()
@@ -83,6 +91,9 @@ func (b *shell) Start(ctx context.Context, c backend.Command) (backend.Process, 
 
 func (b *shell) commandScript(c backend.Command) string {
 	var setup strings.Builder
+	if c.PTY {
+		setup.WriteString("export TERM=xterm\n")
+	}
 	for _, change := range slices.Concat(b.env, c.Env) {
 		switch name, value, set := strings.Cut(change, "="); {
 		case !syntax.ValidName(name): // a shell cannot hold it
@@ -93,12 +104,14 @@ func (b *shell) commandScript(c backend.Command) string {
 		}
 	}
 	setup.WriteString("talaria_script=" + quote(c.Script) + commandSetup)
-	if !c.Input {
+	if c.PTY {
+		setup.WriteString("stty rows 40 cols 160\n")
+	} else if !c.Input { // some programs read any pipe that they find there
 		setup.WriteString("exec </dev/null\n")
 	}
 	setup.WriteString(`printf '\036%s started %s\n' "$TALARIA_OWNER" $$`)
 
-	script := "talaria_dir=" + quotePath(cmp.Or(c.Dir, b.dir)) + "\ntalaria_setup=" + quote(setup.String()) + "\n"
+	script := fmt.Sprintf("talaria_dir=%s talaria_pty=%t talaria_setup=%s\n", quotePath(cmp.Or(c.Dir, b.dir)), c.PTY, quote(setup.String()))
 	if b.makeDir {
 		script += "[ -d " + quotePath(b.dir) + " ] || mkdir -p " + quotePath(b.dir) + "\n"
 	}

@@ -1,15 +1,22 @@
-# Runs one command and watches over it. Given: talaria_dir, talaria_id, and talaria_setup,
-# which the command's shell reads first.
+# Runs one command and watches over it. Given: talaria_id, talaria_dir, talaria_pty, and
+# talaria_setup, which the command's shell reads first.
 #
 # Each line of input is escaped data for the command, and an empty one closes the command's
 # input. The end of input means that Talaria wants it stopped, or has died.
 #
-# Assigning to a name that the environment exports would change it for the command, hence
-# the prefixes, until the command has begun.
+# Names that are set before the command begins have a prefix, lest they replace its variables.
 
 [ -d "$talaria_dir" ] || { say missing; exit; }
-cd "$talaria_dir" && talaria_tmp=$(mktemp -d) && mkfifo "$talaria_tmp/input" || exit
+if [ "$talaria_pty" = true ]; then
+	script --version </dev/null 2>&1 | grep -q util-linux || { say no-pty; exit; }
+fi
+cd "$talaria_dir" && talaria_tmp=$(mktemp -d) && mkfifo "$talaria_tmp/input" "$talaria_tmp/ready" || exit
 printf '%s\n' "$talaria_setup" >"$talaria_tmp/setup" || exit
+cat >"$talaria_tmp/launch" <<'END' || exit
+export TALARIA_OWNER=$1
+talaria_shell=$(command -v bash || command -v sh)
+exec "$talaria_shell" -c '. "$1/setup"; shift; eval "$talaria_script"; { talaria_save; } 2>/dev/null' "${talaria_shell##*/}" "${0%/*}"
+END
 trap : HUP PIPE
 
 # A process that has left the group still carries the variable, where there is a /proc to show it.
@@ -30,8 +37,8 @@ signal() {
 
 control() {
 	trap '' HUP PIPE
-	exec 4>"$talaria_tmp/input" # waits for the shell, which has by then written its id
-	read -r pid <"$talaria_tmp/pid"
+	exec 4>"$talaria_tmp/input"
+	read -r pid <"$talaria_tmp/ready"
 	while IFS= read -r data; do
 		if [ -z "$data" ]; then
 			exec 4>&-
@@ -50,12 +57,11 @@ control <&3 2>/dev/null &
 exec 3<&- </dev/null
 
 # In the foreground, because a background job would ignore SIGINT and SIGQUIT for good.
-talaria_shell=$(command -v bash || command -v sh)
 talaria_setsid=$(command -v setsid) || set -m
 (
-	export TALARIA_OWNER="$talaria_id"
-	exec $talaria_setsid "$talaria_shell" -c '. "$1/setup"; shift; eval "$talaria_script"; { talaria_save; } 2>/dev/null' \
-		"${talaria_shell##*/}" "$talaria_tmp" 2>&1
+	exec <"$talaria_tmp/input" 2>&1
+	[ "$talaria_pty" != true ] || exec script -qefc "exec sh '$talaria_tmp/launch' $talaria_id" /dev/null
+	exec $talaria_setsid sh "$talaria_tmp/launch" $talaria_id
 )
 code=$? controller=$!
 set +m

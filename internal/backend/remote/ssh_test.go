@@ -4,6 +4,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -103,6 +104,23 @@ func TestSSH(t *testing.T) {
 		p := s.enter(t)
 		testkit.OK(t, p.Files().Write(p.Path("file"), []byte("text"), 0o644))
 		testkit.Equal(t, p.Sh("pwd; cat file"), server.dir+"/home\ntext")
+	})
+	t.Run("PTY", func(t *testing.T) {
+		testkit.Need(t, "script")
+		p := server.settings(t).enter(t)
+		job := p.Start(backend.Command{Script: `stty size; read name </dev/tty; echo "hello $name"; cat; cd /; exit 3`, PTY: true, Input: true})
+		job.Await("40 160\r\n")
+		_, err := job.Write([]byte("you\n"))
+		testkit.OK(t, errors.Join(err, job.CloseInput()))
+		testkit.Equal(t, job.Wait(), backend.Exit{Code: 3, Dir: "/", Env: []string{"OLDPWD=" + p.Dir}})
+		testkit.Equal(t, job.Output(), "40 160\r\nyou\r\nhello you\r\n")
+		testkit.Equal(t, p.Start(backend.Command{Script: "cat", PTY: true}).Wait().Code, 0)
+
+		job = p.Start(backend.Command{Script: "echo ready; " + backendtest.Beat, PTY: true, Input: true})
+		job.Await("ready")
+		job.Stop()
+		testkit.Equal(t, job.Exit().Code, 143)
+		testkit.Equal(t, p.Beating(), false)
 	})
 	t.Run("Reconnects", func(t *testing.T) {
 		server.disconnect()
