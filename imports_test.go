@@ -16,9 +16,9 @@ const module = "github.com/talaria/talaria"
 // rings lists the packages from the centre out. A package may import those of an
 // inner ring, and those below its own entry.
 var rings = []string{
-	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard",
+	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard internal/secrets",
 	"internal/session internal/textfile internal/clip internal/spend internal/search",
-	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/secrets internal/sandbox",
+	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox",
 	"internal/backend internal/risk internal/checkpoint",
 	"internal/policy internal/llm internal/tools internal/archive internal/journal",
 	"internal/auth internal/catalog internal/memory internal/skills",
@@ -28,7 +28,7 @@ var rings = []string{
 	".",
 	"internal/command",
 	"internal/front",
-	"cmd bench examples internal/e2e",
+	"cmd addons bench examples internal/e2e",
 }
 
 // only narrows that further for the packages that must stay pure.

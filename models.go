@@ -3,6 +3,7 @@ package talaria
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ func (r *Runtime) Model(ctx context.Context, session string) (ModelInfo, error) 
 		return ModelInfo{}, err
 	}
 	m, err := r.resolve(ctx, use)
+	if err != nil {
+		err = errors.Join(err, r.settings.Vault.Err())
+	}
 	return ModelInfo{m.Name, m.Window, cmp.Or(use.Effort, r.settings.Agent.Effort), m.Found}, err
 }
 

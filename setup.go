@@ -30,6 +30,8 @@ type SessionOptions struct {
 	Toolsets []string
 	// Skills are loaded whole into the prompt.
 	Skills []string
+	// Warn is told of a project file that looks planted. By default the log is.
+	Warn func(text string)
 }
 
 // Create stores a new session and returns its id. The prompt and the tools are
@@ -98,8 +100,15 @@ func (r *Runtime) setup(ctx context.Context, opts SessionOptions, model ModelInf
 			return setup, nil, err
 		}
 	}
-	sections, err := prompt.Build(layers)
-	setup.System = sections.String()
+	if opts.Warn == nil {
+		opts.Warn = func(text string) { r.engine.Log.Warn(text) }
+	}
+	if !r.isLocal() {
+		layers.Elsewhere = r.Confinement() + " They and the file tools begin in " + r.shell.Place.Dir(setup.Dir) + " there."
+	}
+	sections, err := prompt.Build(layers, opts.Warn)
+	r.learnFiles(setup.Dir)
+	setup.System = r.mask(sections.String())
 	return setup, sections, err
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/memory"
+	"github.com/talaria/talaria/internal/policy"
 	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/skills"
@@ -60,7 +61,7 @@ type Options struct {
 	Tools []core.Tool
 	// Gate judges each call beside the built-in gate. The stricter verdict wins.
 	Gate core.Gate
-	// Yolo allows what a gate would ask about. What a gate denies stays denied.
+	// Yolo allows what a gate would ask about. What a gate denies stays denied, and the sandbox stays as it is.
 	Yolo bool
 
 	// BeforeCompaction is shown the messages that a summary is about to replace, so
@@ -78,6 +79,7 @@ type Runtime struct {
 	models   *provider.Resolver
 	toolsets tools.Sets
 	shell    *shell.Shell
+	policy   policy.Policy
 	close    func() error
 	chores   *chores
 	memory   memory.Memory
@@ -88,6 +90,7 @@ type Runtime struct {
 	// These are by session: whose model was switched through this runtime, whose
 	// title has been asked for, and whose last summary failed.
 	switched, entitled, failedSummaries sync.Map
+	stamps                              sync.Map // of the files of secrets, by path
 	curated                             sync.Map // by the day of the year
 }
 
@@ -115,9 +118,8 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 		r.engine.Close()
 		r.chores.close()
 		r.remote.client.CloseIdleConnections()
-		r.shell.Close()
 		r.models.Close()
-		return errors.Join(db.Close(), closeLogs())
+		return errors.Join(r.shell.Close(), db.Close(), closeLogs())
 	})
 	return r, nil
 }
@@ -131,7 +133,8 @@ func (r *Runtime) Home() string { return r.settings.Home }
 
 // Warnings are things about this home that its user should know.
 func (r *Runtime) Warnings() []string {
-	return slices.DeleteFunc(append(r.unknownToolsets(), r.store.Warning, r.remote.problem), func(s string) bool { return s == "" })
+	bare := map[policy.Setting]string{policy.Bare: noSandbox}[r.policy.Setting()]
+	return slices.DeleteFunc(append(r.unknownToolsets(), r.store.Warning, r.remote.problem, bare), func(s string) bool { return s == "" })
 }
 
 // Run submits a [core.Say] and drives the session until that message's turn has
@@ -144,7 +147,7 @@ func (r *Runtime) Warnings() []string {
 // means that Run could not go on. If ctx ends or the caller stops ranging, the
 // turn is left resumable; to end it, submit a [core.Cancel].
 func (r *Runtime) Run(ctx context.Context, session string, in core.Input) iter.Seq2[core.Event, error] {
-	return r.adopted(ctx, session, r.engine.Run(ctx, session, in))
+	return r.adopted(ctx, session, r.engine.Run(ctx, session, r.maskInput(in)))
 }
 
 // Resume finishes a session's open turn and any messages that wait behind it. It
@@ -165,7 +168,7 @@ func (r *Runtime) Submit(ctx context.Context, session string, in core.Input) err
 			return err
 		}
 	}
-	return r.engine.Submit(ctx, session, in)
+	return r.engine.Submit(ctx, session, r.maskInput(in))
 }
 
 // Drive does a session's work whenever there is some, and blocks until ctx ends

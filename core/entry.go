@@ -77,6 +77,8 @@ type Ask struct {
 	Call     string `json:"call"`
 	Approval bool   `json:"approval,omitempty"` // from the gate, not from the tool
 	Question
+	// Grants are what a lasting approval would allow from then on.
+	Grants  []string  `json:"grants,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -85,6 +87,7 @@ type Answer struct {
 	Ask      string `json:"ask"`
 	By       string `json:"by,omitempty"`
 	Approved bool   `json:"approved,omitempty"`
+	Scope    Scope  `json:"scope,omitempty"`
 	Text     string `json:"text,omitempty"`
 	Missing  bool   `json:"missing,omitempty"` // nobody was there, or time ran out
 }

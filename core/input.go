@@ -55,6 +55,7 @@ type Say struct {
 type Reply struct {
 	Ask      string `json:"ask"`
 	Approved bool   `json:"approved,omitempty"`
+	Scope    Scope  `json:"scope,omitempty"`
 	Text     string `json:"text,omitempty"`
 }
 

@@ -28,6 +28,10 @@ type Invocation struct {
 	Session string
 	Call    string
 	Args    json.RawMessage // a JSON object
+	// Turn is the Seq of the message that began the turn.
+	Turn int64
+	// Workspace is the folder that the session works in.
+	Workspace string
 	// Dir is the current directory, against which relative paths resolve.
 	Dir string
 	// Scratch is the session's private folder. It may not exist yet.
@@ -50,6 +54,10 @@ type Effects struct {
 	Reads    []string // absolute paths of files or folders
 	Writes   []string
 	Commands []string
+	// Typed says that Commands go to a running program, which may not be a shell.
+	Typed bool
+	// Grants are what it needs beyond the sandbox, such as "write:/srv" or "network".
+	Grants []string
 	// Repeatable calls are run again when a crash cut them off.
 	Repeatable bool
 	// Concurrent calls change nothing but their Writes, and run beside other
@@ -90,7 +98,11 @@ type Proposal struct {
 	Call      Call
 	Effects   Effects
 	From      Speaker
+	Session   string
 	Workspace string
+	Dir       string
+	// Asked says that the user has been asked about this call already.
+	Asked bool
 }
 
 // Decision is a gate's ruling. A greater one is stricter.
@@ -107,4 +119,16 @@ const (
 type Verdict struct {
 	Decision Decision
 	Reason   string
+	// Grants name what the user agrees to, for an answer that is to last.
+	Grants []string
 }
+
+// Scope is how long an approval lasts.
+type Scope string
+
+// The scopes.
+const (
+	Once       Scope = ""
+	ForSession Scope = "session"
+	Always     Scope = "always"
+)

@@ -71,6 +71,8 @@ type Exit struct {
 	Lingers bool
 	// Note tells the model what the backend knows about a failure, such as a lost connection.
 	Note string
+	// Notice is for the user.
+	Notice string
 }
 
 // Files is a file system. Paths are absolute, and a missing one gives an error that wraps [fs.ErrNotExist].

@@ -48,6 +48,7 @@ func All() []Command {
 		{[]string{"stop"}, "", "Stop this turn", stop},
 		{[]string{"new", "reset", "clear"}, "[TITLE]", "Start a new session", fresh},
 		{[]string{"undo"}, "[COUNT]", "Take back the last exchange; files stay as they are", rewind(false)},
+		{[]string{"rollback"}, "[diff] [N [FILE]]", "List the checkpoints of the files, show what changed since one, or restore it", rollback},
 		{[]string{"retry"}, "", "Take back the last exchange and send its message again", rewind(true)},
 		{[]string{"branch", "fork"}, "[TITLE] [--at N]", "Go on in a copy of this session, or of it up to message N", branch},
 		{[]string{"resume", "sessions"}, "[ID|TITLE] [--at N]", "List the sessions, or reopen one", resume},

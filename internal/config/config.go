@@ -27,6 +27,8 @@ const maxFileBytes = 1 << 20
 type Config struct {
 	// Env holds the variables of .env. They never enter the process's environment.
 	Env map[string]string
+	// Fetch, if set, is asked for a variable that is not set.
+	Fetch func(name string) string
 
 	path string
 	root *node
@@ -42,13 +44,18 @@ func Load(home string) (*Config, error) {
 	if c.root, err = parseYAML(textfile.Clean(data)); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.path, err)
 	}
-	envPath := filepath.Join(home, EnvFile)
-	if data, err = read(envPath); err != nil {
-		return nil, err
+	return c, c.ReadEnv(filepath.Join(home, EnvFile))
+}
+
+// ReadEnv sets Env from a file of variables.
+func (c *Config) ReadEnv(path string) error {
+	data, err := read(path)
+	if err != nil {
+		return err
 	}
 	vars, err := parseEnv(textfile.Clean(data))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", envPath, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	c.Env = map[string]string{}
 	for _, v := range vars {
@@ -57,7 +64,7 @@ func Load(home string) (*Config, error) {
 		}
 		c.Env[v.name] = v.value
 	}
-	return c, nil
+	return nil
 }
 
 func read(path string) ([]byte, error) {
@@ -73,8 +80,10 @@ func read(path string) ([]byte, error) {
 func (c *Config) Getenv(name string) string {
 	if value := c.Env[name]; value != "" {
 		return value
+	} else if value = strings.TrimSpace(os.Getenv(name)); value != "" || c.Fetch == nil {
+		return value
 	}
-	return strings.TrimSpace(os.Getenv(name))
+	return c.Fetch(name)
 }
 
 var reference = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)

@@ -213,6 +213,11 @@ func fieldsOf(t reflect.Type) []field {
 	for _, f := range reflect.VisibleFields(t) {
 		if keys := f.Tag.Get("yaml"); keys != "" && keys != ",inline" {
 			fields = append(fields, field{f, strings.Split(keys, ",")})
+		} else if keys != "" && !f.Anonymous {
+			for _, inner := range fieldsOf(f.Type) {
+				inner.Index = slices.Concat(f.Index, inner.Index)
+				fields = append(fields, inner)
+			}
 		}
 	}
 	return fields

@@ -175,5 +175,24 @@ func Rewrite(ctx context.Context, home, name string, change func(text, newline s
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return textfile.Write(path, data, 0o600)
+	if err = textfile.Write(path, data, 0o600); err != nil || name != EnvFile {
+		return err
+	}
+	return os.Chmod(path, 0o600)
 }
+
+// Unassign removes a variable from .env.
+func Unassign(ctx context.Context, home, name string) error {
+	return Rewrite(ctx, home, EnvFile, func(text, _ string) (string, error) {
+		vars, err := parseEnv(text)
+		for _, v := range slices.Backward(vars) {
+			if _, after, _ := strings.Cut(text[v.to:], "\n"); v.name == name {
+				text = text[:strings.LastIndexByte(text[:v.from], '\n')+1] + after
+			}
+		}
+		return text, err
+	})
+}
+
+// IsVariable reports whether a name is one for .env.
+func IsVariable(name string) bool { return variableName.MatchString(name) }

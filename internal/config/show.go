@@ -27,17 +27,30 @@ func Mask(secret string) string {
 
 // Show lists a settings struct as "dotted.key: value" lines, without empty
 // values and with secrets masked.
-func Show(settings any) []string { return show(reflect.ValueOf(settings), "") }
+func Show(settings any) []string { return showing(showScalar).show(reflect.ValueOf(settings), "") }
 
-func show(v reflect.Value, path string) (lines []string) {
+// Each visits the single values of a settings struct, by their dotted keys.
+func Each(settings any, visit func(key, value string)) {
+	showing(func(value any, path string) string {
+		if text, ok := value.(string); ok {
+			visit(path, text)
+		}
+		return ""
+	}).show(reflect.ValueOf(settings), "")
+}
+
+// showing is a way to spell one value.
+type showing func(value any, path string) string
+
+func (spell showing) show(v reflect.Value, path string) (lines []string) {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		if !v.IsNil() {
-			lines = show(v.Elem(), path)
+			lines = spell.show(v.Elem(), path)
 		}
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			lines = append(lines, show(v.FieldByIndex(f.Index), join(path, f.keys[0]))...)
+			lines = append(lines, spell.show(v.FieldByIndex(f.Index), join(path, f.keys[0]))...)
 		}
 	case reflect.Map:
 		items := map[string]reflect.Value{}
@@ -45,18 +58,18 @@ func show(v reflect.Value, path string) (lines []string) {
 			items[key.String()] = value
 		}
 		for _, key := range slices.Sorted(maps.Keys(items)) {
-			lines = append(lines, show(items[key], join(path, key))...)
+			lines = append(lines, spell.show(items[key], join(path, key))...)
 		}
 	case reflect.Slice:
 		if words, ok := v.Interface().([]string); ok && words != nil {
 			return []string{path + ": [" + strings.Join(words, ", ") + "]"}
 		}
 		for i := range v.Len() {
-			lines = append(lines, show(v.Index(i), join(path, strconv.Itoa(i)))...)
+			lines = append(lines, spell.show(v.Index(i), join(path, strconv.Itoa(i)))...)
 		}
 	default:
 		if !v.IsZero() || v.Kind() == reflect.Bool {
-			lines = []string{path + ": " + showScalar(v.Interface(), path)}
+			lines = []string{path + ": " + spell(v.Interface(), path)}
 		}
 	}
 	return lines

@@ -110,10 +110,11 @@ func TestOneShotDoesNotImplyYolo(t *testing.T) {
 		}
 		return text("Done.")
 	})
-	testkit.Contains(t, u.run("-z", "write").stderr, "Not approved", "--yolo")
+	testkit.Contains(t, u.run("-z", "write").stderr, "Not approved", "approvals grant 'write:")
 	testkit.Equal(t, testkit.Read(u.work, "../outside"), "")
 	testkit.Contains(t, u.lastRequest().Results()[0], "needs approval")
 	testkit.Contains(t, u.lastRequest().Results()[1], "Nobody answered")
+	u.configure("terminal: {sandbox: off}")
 	u.ok("--yolo", "-z", "write")
 	testkit.Equal(t, testkit.Read(u.work, "../outside"), "x")
 }

@@ -28,7 +28,7 @@ func TestNothingOfOneProfileReachesAnother(t *testing.T) {
 			order("read_file", "path", homes[other]+"/memories/MEMORY.md")+order("read_file", "path", homes[other]+"/.env")+
 			order("search_files", "pattern", "mark", "path", filepath.Dir(u.home))+order("terminal", "command", "env"))
 		seen += strings.Join(u.lastRequest().Results(), "\n")
-		testkit.Contains(t, seen, "belongs to another profile", "TALARIA_PROFILE="+own)
+		testkit.Contains(t, seen, "is Talaria's own", "TALARIA_PROFILE="+own)
 		testkit.Lacks(t, seen, other+"mark")
 	}
 }

@@ -187,6 +187,7 @@ func holding(t *testing.T, dir, text string) (files []string) {
 func TestDeletedSessionLeavesNoTextInTheHome(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, inOrder(text("Kept."), shell("export W=quixotical; yes $W | head -c 200000"), text("A quixotical reply."), text("Later.")))
+	u.configure("checkpoints: false") // they are the workspace's, and would have AGENTS.md
 	u.ok("-z", "an ordinary message")
 	s := u.terminal() // its open database keeps the write-ahead log alive
 	s.expect("> ")

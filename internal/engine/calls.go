@@ -36,13 +36,13 @@ func (d *driver) runCalls(ctx context.Context, calls []*session.OpenCall) error 
 		if err != nil {
 			return d.commit(ctx, "", d.annotate(j, failure(call.ID, core.Output{}, err)))
 		}
-		if instead := d.gate(ctx, call, j); instead == nil {
-			batch = append(batch, j)
-		} else if len(batch) == 0 {
-			return d.commit(ctx, "", instead...)
-		} else {
+		instead, settle := d.gate(ctx, call, j)
+		if ctx.Err() != nil || instead != nil && len(batch) > 0 {
 			break
+		} else if settle(); instead != nil {
+			return d.commit(ctx, "", instead...)
 		}
+		batch = append(batch, j)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -124,8 +124,8 @@ func (d *driver) annotate(j job, r core.Result) core.Result {
 	known := func(file string) bool { return d.state.HasContext(file) || slices.Contains(r.Context, file) }
 	for _, path := range slices.Concat(j.effects.Reads, j.effects.Writes, []string{r.Dir}) {
 		if path != "" {
-			files, notes := d.Context(d.state.Setup.Dir, path, known)
-			r.Context, r.Notes = append(r.Context, files...), append(r.Notes, notes...)
+			files, notes, warning := d.Context(d.state.Setup.Dir, path, known)
+			r.Context, r.Notes, r.Notice = append(r.Context, files...), append(r.Notes, notes...), strings.TrimSpace(r.Notice+" "+warning)
 		}
 	}
 	return r

@@ -112,8 +112,9 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 	}
 	e := engine.New(engine.Config{
 		Store: &doomed{db, boundaries}, Tools: tools, MaxSteps: 90, ApprovalTimeout: time.Hour, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Model:  func(context.Context, session.Use) (core.Model, int, error) { return w, 100_000, nil },
-		Recall: func(string, core.Setup, string) string { return "" },
+		Model:   func(context.Context, session.Use) (core.Model, int, error) { return w, 100_000, nil },
+		Decided: func(core.Proposal, core.Verdict, *core.Answer) {},
+		Recall:  func(string, core.Setup, string) string { return "" },
 		Gate: func(_ context.Context, p core.Proposal) core.Verdict {
 			return core.Verdict{Decision: core.Decision(len(p.Effects.Commands))}
 		},

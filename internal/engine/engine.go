@@ -43,13 +43,16 @@ type Store interface {
 type Config struct {
 	Store Store
 	// Model returns the model to use and its context window in tokens.
-	Model     func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
-	Tools     map[string]core.Tool
-	Gate      core.Gate
+	Model func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
+	Tools map[string]core.Tool
+	Gate  core.Gate
+	// Decided is told of a verdict that has a reason, and of any answer to it, just before
+	// the call runs or is refused.
+	Decided   func(p core.Proposal, v core.Verdict, answer *core.Answer)
 	Compactor Compactor
 	// Context returns the project files that apply to path and are not yet
-	// known, with a note for each.
-	Context func(workspace, path string, known func(file string) bool) (files, notes []string)
+	// known, with a note for each, and any warning for the user.
+	Context func(workspace, path string, known func(file string) bool) (files, notes []string, warning string)
 	// Recall returns a note to go with a message that begins a turn, or "".
 	Recall func(id string, setup core.Setup, text string) string
 	// Scratch holds one folder for each session.
@@ -133,7 +136,9 @@ func validate(in core.Input) error {
 	case core.Switch:
 		text = op.Model + op.Effort + op.Manner
 	case core.Reply:
-		text = op.Text
+		if text = op.Text; op.Scope != core.Once && op.Scope != core.ForSession && op.Scope != core.Always {
+			return fmt.Errorf("unknown scope %q; use session or always, or leave it out", op.Scope)
+		}
 	case core.Say:
 		if err := validateSay(op); err != nil {
 			return err

@@ -41,15 +41,17 @@ func (d *driver) prepare(call *session.OpenCall, budget int) (job, error) {
 	}
 	j.tool = d.Tools[call.Name]
 	j.inv = core.Invocation{
-		Session:  d.id,
-		Call:     call.ID,
-		Args:     json.RawMessage(call.Args),
-		Dir:      d.state.Dir,
-		Scratch:  filepath.Join(d.Scratch, d.id),
-		Budget:   budget,
-		State:    d.state.ToolState(call.Name),
-		Tainted:  d.state.Turn.Tainted,
-		Progress: func(string) {},
+		Session:   d.id,
+		Call:      call.ID,
+		Args:      json.RawMessage(call.Args),
+		Turn:      d.state.Use(d.id).Turn,
+		Workspace: d.state.Setup.Dir,
+		Dir:       d.state.Dir,
+		Scratch:   filepath.Join(d.Scratch, d.id),
+		Budget:    budget,
+		State:     d.state.ToolState(call.Name),
+		Tainted:   d.state.Turn.Tainted,
+		Progress:  func(string) {},
 	}
 	if call.Answer != nil {
 		j.inv.Answer = *call.Answer
@@ -62,26 +64,35 @@ func (d *driver) prepare(call *session.OpenCall, budget int) (job, error) {
 	return j, err
 }
 
-// gate stands before every tool. It returns what to commit instead of running
-// the job, or nothing if the job may run.
-func (d *driver) gate(ctx context.Context, call *session.OpenCall, j job) []core.Body {
-	verdict := d.Gate(ctx, core.Proposal{Call: j.call, Effects: j.effects, From: d.state.Turn.From, Workspace: d.state.Setup.Dir})
+// gate stands before every tool. It returns what to commit instead of running the job, or
+// nothing if the job may run. The caller calls settle if it acts on that.
+func (d *driver) gate(ctx context.Context, call *session.OpenCall, j job) (instead []core.Body, settle func()) {
+	approval := call.Approval
+	proposal := core.Proposal{Call: j.call, Effects: j.effects, From: d.state.Turn.From, Session: d.id, Workspace: j.inv.Workspace, Dir: j.inv.Dir, Asked: approval != nil}
+	verdict := d.Gate(ctx, proposal)
+	// While the user was deciding, a link may have come to lead elsewhere.
+	unseen := slices.ContainsFunc(verdict.Grants, func(grant string) bool { return !slices.Contains(call.Put.Grants, grant) })
 	refusal := ""
-	switch approval := call.Approval; {
+	switch {
 	case verdict.Decision >= core.Deny:
-		refusal = "Refused: " + verdict.Reason + ". Do not try to reach it another way."
-	case approval == nil && verdict.Decision == core.AskFirst:
-		return d.ask(core.Ask{Call: call.ID, Approval: true, Question: core.Question{Text: verdict.Reason}})
+		refusal, approval = "Refused: "+verdict.Reason+". Do not try to reach it another way.", nil
+	case verdict.Decision == core.AskFirst && (approval == nil || approval.Approved && unseen):
+		return d.ask(core.Ask{Call: call.ID, Approval: true, Grants: verdict.Grants, Question: core.Question{Text: verdict.Reason}}), func() {}
 	case approval != nil && approval.Missing:
 		refusal = "Not run: this needs approval (" + verdict.Reason + ") and nobody gave it. Do what you can without it, and tell the user."
 	case approval != nil && !approval.Approved:
 		refusal = strings.TrimSpace("Not run: the user refused. Do not try to do it another way. " + approval.Text)
 	case j.effects.Question != nil && call.Answer == nil:
-		return d.ask(core.Ask{Call: call.ID, Question: *j.effects.Question})
-	default:
-		return nil
+		return d.ask(core.Ask{Call: call.ID, Question: *j.effects.Question}), func() {}
 	}
-	return []core.Body{d.annotate(j, core.Result{Call: call.ID, Status: core.StatusDenied, Output: core.Output{Text: refusal}})}
+	if refusal != "" {
+		instead = []core.Body{d.annotate(j, core.Result{Call: call.ID, Status: core.StatusDenied, Output: core.Output{Text: refusal}})}
+	}
+	return instead, func() {
+		if verdict.Reason != "" {
+			d.Decided(proposal, verdict, approval)
+		}
+	}
 }
 
 func (d *driver) ask(ask core.Ask) []core.Body {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxFileBytes = 50 << 20
+	MaxFileBytes = 50 << 20
 	maxPixels    = 64_000_000
 	// The strictest provider takes 5 MB of base64, and 2000 pixels a side once a
 	// request has many images.
@@ -29,7 +29,7 @@ const (
 
 // Load reads an image file and makes it fit.
 func Load(path string) (core.Image, error) {
-	data, err := textfile.Read(path, maxFileBytes)
+	data, err := textfile.Read(path, MaxFileBytes)
 	if err != nil {
 		return core.Image{}, err
 	}

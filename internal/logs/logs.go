@@ -25,12 +25,12 @@ func Defaults() Options { return Options{Level: "info", MaxSizeMB: 5, Backups: 3
 
 // Open returns a logger that writes JSON lines to agent.log in dir, and warnings
 // and errors to errors.log too. The files are made on first use.
-func Open(dir string, opts Options) (log *slog.Logger, closeFiles func() error) {
+func Open(dir string, opts Options, mask func(string) string) (log *slog.Logger, closeFiles func() error) {
 	level := map[string]slog.Level{
 		"debug": slog.LevelDebug, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError, "critical": slog.LevelError,
 	}[opts.Level]
-	all := &file{path: filepath.Join(dir, "agent.log"), opts: opts}
-	problems := &file{path: filepath.Join(dir, "errors.log"), opts: opts}
+	all := &file{path: filepath.Join(dir, "agent.log"), opts: opts, mask: mask}
+	problems := &file{path: filepath.Join(dir, "errors.log"), opts: opts, mask: mask}
 	log = slog.New(slog.NewMultiHandler(
 		slog.NewJSONHandler(all, &slog.HandlerOptions{Level: level}),
 		slog.NewJSONHandler(problems, &slog.HandlerOptions{Level: max(level, slog.LevelWarn)}),
@@ -41,6 +41,7 @@ func Open(dir string, opts Options) (log *slog.Logger, closeFiles func() error) 
 type file struct {
 	path string
 	opts Options
+	mask func(string) string
 
 	mu   sync.Mutex
 	out  *os.File
@@ -61,7 +62,8 @@ func (f *file) Write(line []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return f.out.Write(line)
+	_, err = f.out.WriteString(f.mask(string(line)))
+	return len(line), err
 }
 
 func (f *file) full(info os.FileInfo) bool { return float64(info.Size()) >= f.opts.MaxSizeMB*(1<<20) }

@@ -16,7 +16,7 @@ func TestWritersShareRotatingFiles(t *testing.T) {
 		var wg sync.WaitGroup
 		for range 4 {
 			wg.Go(func() {
-				log, closeFiles := Open(dir, Options{Level: "info", MaxSizeMB: 0.005, Backups: backups})
+				log, closeFiles := Open(dir, Options{Level: "info", MaxSizeMB: 0.005, Backups: backups}, strings.Clone)
 				for range 100 {
 					log.Debug("hidden")
 					log.Info("shown")

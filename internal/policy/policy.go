@@ -1,105 +1,108 @@
 // Package policy answers one question: may this call run?
 //
-// It judges the paths that a tool declares. Commands are not judged, so it is
-// no boundary against a model that has the terminal.
+// The sandbox is the boundary for commands. This is the courtesy on top of it, and what
+// holds the file tools, which run in our own process, to the same plan.
 package policy
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/talaria/talaria/core"
-	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/risk"
+	"github.com/talaria/talaria/internal/sandbox"
 )
 
-// The agent's own controls, by their names in the home.
-var (
-	unreadable = []string{"state.db", "state.db-wal", "state.db-shm", "search.db", "backups", ".env", "auth.json"}
-	unwritable = append([]string{"config.yaml", "locks", "active_profile"}, unreadable...)
-	learned    = []string{"memories", "skills"}
+// Setting is where tools work.
+type Setting int
+
+// The settings.
+const (
+	Sandboxed Setting = iota
+	// Bare is this machine, where a sandbox is wanted and none can be built.
+	Bare
+	// Unconfined is this machine, with the sandbox switched off.
+	Unconfined
+	// Remote is another host, or a container that has some of the user's files.
+	Remote
+	// Isolated is a container with no files but its own.
+	Isolated
 )
 
-// Policy is the built-in gate of one home.
+// Policy is the built-in gate of one home. Smart may be nil.
 type Policy struct {
-	Home string
-	// Root is the first home, which has the other profiles below it.
-	Root string
+	Planner *sandbox.Planner
+	Setting func() Setting
+	// Dir is where a workspace's commands begin.
+	Dir       func(workspace string) string
+	Rules     func() (*risk.Judge, error)
+	Allowlist []string
+	Standing  func(ctx context.Context, session string) ([]string, error)
+	// Yolo skips the questions. It does not widen the sandbox.
+	Yolo bool
+	// Smart reports whether a model finds a flagged command harmless.
+	Smart func(ctx context.Context, p core.Proposal, flagged string) bool
 }
 
-// foreign reports whether a path is another profile's.
-func (p Policy) foreign(path string) bool {
-	home, root, target := paths.Real(p.Home), paths.Real(p.Root), paths.Real(path)
-	if home == root {
-		return paths.Within(filepath.Join(root, "profiles"), target)
-	}
-	return paths.Within(root, target) && !paths.Within(home, target)
+// concern is one reason not to run a call unasked.
+type concern struct {
+	decision core.Decision
+	// reason completes "The agent wants to".
+	reason string
+	grant  string
+	// widens says that it goes beyond the sandbox.
+	widens bool
+	// excuse says why it needs no question after all.
+	excuse string
 }
 
-// Judge implements [core.Gate].
-func (p Policy) Judge(_ context.Context, proposal core.Proposal) core.Verdict {
-	for _, path := range slices.Concat(proposal.Effects.Reads, proposal.Effects.Writes) {
-		if p.foreign(path) {
-			return core.Verdict{Decision: core.Deny, Reason: path + " belongs to another profile"}
+// Judge implements [core.Gate]. A verdict that allows has a reason if there was a concern.
+func (p Policy) Judge(ctx context.Context, proposal core.Proposal) core.Verdict {
+	e := proposal.Effects
+	if len(e.Reads)+len(e.Writes)+len(e.Commands)+len(e.Grants) == 0 {
+		return core.Verdict{}
+	}
+	standing, err := p.Standing(ctx, proposal.Session)
+	if err != nil {
+		return core.Verdict{Decision: core.Deny, Reason: "the grants cannot be read: " + err.Error()}
+	}
+	concerns := slices.Concat(p.commands(proposal), p.files(proposal, standing))
+	var open, excused, grants []string
+	widens := false
+	for _, c := range concerns {
+		switch {
+		case c.decision == core.Deny:
+			return core.Verdict{Decision: core.Deny, Reason: c.reason}
+		case c.excuse != "":
+			excused = append(excused, c.reason+" ("+c.excuse+")")
+		case slices.Contains(standing, c.grant):
+			excused = append(excused, c.reason+" (granted)")
+		case p.Yolo && c.widens:
+			return core.Verdict{Decision: core.Deny, Reason: "the sandbox does not let you " + c.reason + ", and questions are off. The user can run: talaria approvals grant " + Quote(c.grant)}
+		case p.Yolo:
+			excused = append(excused, c.reason+" (questions are off)")
+		case !slices.Contains(grants, c.grant):
+			open, grants, widens = append(open, c.reason), append(grants, c.grant), widens || c.widens
 		}
 	}
-	for _, path := range proposal.Effects.Reads {
-		if p.isControl(path, unreadable) {
-			return core.Verdict{Decision: core.Deny, Reason: path + " is Talaria's own, and tools cannot read it"}
-		}
+	if open == nil {
+		return core.Verdict{Reason: about(e, excused)}
 	}
-	var verdict core.Verdict
-	for _, path := range proposal.Effects.Writes {
-		if p.isControl(path, unwritable) {
-			return core.Verdict{Decision: core.Deny, Reason: path + " is Talaria's own, and only the user can change it"}
-		}
-		if p.isControl(path, learned) {
-			return core.Verdict{Decision: core.Deny, Reason: path + " changes only through the memory and skill_manage tools, so that the user can undo it"}
-		}
-		target := paths.Real(path)
-		if !paths.Within(paths.Real(proposal.Workspace), target) && !paths.Within(paths.Real(os.TempDir()), target) {
-			if verdict.Reason != "" {
-				verdict.Reason += "; "
-			}
-			verdict.Decision = core.AskFirst
-			verdict.Reason += fmt.Sprintf("write to %s, outside the workspace", target)
-		}
+	reason := about(e, open)
+	if p.Smart != nil && !widens && !proposal.Asked && len(e.Commands) > 0 && p.Smart(ctx, proposal, strings.Join(open, "; ")) {
+		return core.Verdict{Reason: "a model found it harmless to " + reason}
 	}
-	return verdict
+	return core.Verdict{Decision: core.AskFirst, Reason: reason, Grants: grants}
 }
 
-// Hidden returns a test for the files that a tool must skip as it walks a folder.
-func (p Policy) Hidden() func(path string, info os.FileInfo) bool {
-	isControl, dir, foreign := p.sameFileAs(unreadable), "", false
-	return func(path string, info os.FileInfo) bool {
-		if filepath.Dir(path) != dir {
-			dir = filepath.Dir(path)
-			foreign = p.foreign(dir)
-		}
-		return foreign || isControl(info)
+// about adds the command itself, whole: the user decides on what will run.
+func about(e core.Effects, reasons []string) string {
+	if reasons == nil || len(e.Commands) == 0 {
+		return strings.Join(reasons, ", and ")
 	}
+	return strings.Join(reasons, ", and ") + ", with: " + strings.Join(e.Commands, "\n")
 }
 
-func (p Policy) isControl(path string, names []string) bool {
-	if info, err := os.Stat(path); err == nil && p.sameFileAs(names)(info) {
-		return true
-	}
-	home, target := paths.Real(p.Home), paths.Real(path)
-	return slices.ContainsFunc(names, func(name string) bool { return paths.Within(filepath.Join(home, name), target) })
-}
-
-// sameFileAs sees through hard links and case-blind file systems. It only ever
-// stats: opening the database would drop SQLite's locks.
-func (p Policy) sameFileAs(names []string) func(os.FileInfo) bool {
-	var controls []os.FileInfo
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(p.Home, name)); err == nil {
-			controls = append(controls, info)
-		}
-	}
-	return func(info os.FileInfo) bool {
-		return slices.ContainsFunc(controls, func(control os.FileInfo) bool { return os.SameFile(control, info) })
-	}
-}
+// Quote makes a grant one word of a command for the user to run.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -4,6 +4,7 @@
 package prompt
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type Layers struct {
 	FileLimit int
 	// These are finished sections, or empty.
 	Manner, Memory, Skills, Preloaded string
+	// Elsewhere describes where the tools work, if that is not this machine.
+	Elsewhere string
 }
 
 // Section is one layer of a prompt.
@@ -48,15 +51,15 @@ func (p Prompt) String() string {
 }
 
 // Build returns the system prompt.
-func Build(l Layers) (Prompt, error) {
+func Build(l Layers, warn func(string)) (Prompt, error) {
 	soul, err := identity(l.Home, l.FileLimit)
 	if err != nil {
 		return nil, err
 	}
-	project, err := projectContext(l.Dir, l.FileLimit)
+	project, err := projectContext(l.Dir, l.FileLimit, warn)
 	return slices.DeleteFunc(Prompt{
 		{"identity", soul}, {"personality", l.Manner}, {"how to work", toolGuidance(l.Tools)}, {"model guidance", modelGuidance(l)}, {"front end", frontNotes[l.Source]},
-		{"skills", l.Skills}, {"memory", l.Memory}, {"preloaded skills", l.Preloaded}, {"project files", project}, {"surroundings", surroundings(l.Dir)},
+		{"skills", l.Skills}, {"memory", l.Memory}, {"preloaded skills", l.Preloaded}, {"project files", project}, {"surroundings", cmp.Or(l.Elsewhere, surroundings(l.Dir))},
 	}, func(s Section) bool { return s.Text == "" }), err
 }
 

@@ -12,7 +12,7 @@ import (
 func build(t *testing.T, home, dir string) string {
 	system, err := Build(Layers{
 		Home: home, Dir: dir, Source: "cli", Model: "openai/gpt-5", Tools: []string{"todo"}, FileLimit: 1000, Memory: "MEMORY", Skills: "SKILLS",
-	})
+	}, func(text string) { t.Error(text) })
 	testkit.OK(t, err)
 	return system.String()
 }
@@ -56,7 +56,7 @@ func TestProjectFilesReachUpToTheRepositoryAndNoFurther(t *testing.T) {
 	testkit.Contains(t, system, "headé", "Shortened", "étail\n\n## AGENTS.md\ninner")
 	testkit.Lacks(t, system, "outside")
 
-	files, _ := Nested(filepath.Join(outer, "repo"), filepath.Join(outer, "repo/sub/node_modules/x/y.js"), func(string) bool { return false })
+	files, _ := Nested(filepath.Join(outer, "repo"), filepath.Join(outer, "repo/sub/node_modules/x/y.js"), func(string) bool { return false }, nil)
 	testkit.Equal(t, files, []string{filepath.Join(outer, "repo/sub/AGENTS.md")})
 }
 

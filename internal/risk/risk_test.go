@@ -36,7 +36,7 @@ func TestBuiltInRulesKeepTheirExamples(t *testing.T) {
 }
 
 // checkTable judges rows of a label and a command, in which \n is a newline. The labels are a model's.
-func checkTable(t *testing.T, name string) {
+func checkTable(t *testing.T, name string, strictest core.Decision) {
 	t.Helper()
 	j, rows := &Judge{}, strings.Split(strings.TrimSpace(testkit.Read("testdata", name)), "\n")[1:]
 	if len(rows) == 0 {
@@ -45,16 +45,19 @@ func checkTable(t *testing.T, name string) {
 	for _, row := range rows {
 		label, text, _ := strings.Cut(row, "\t")
 		text = strings.ReplaceAll(text, `\n`, "\n")
-		if want := map[string]core.Decision{"ask": core.AskFirst}[label]; decide(j, text, "/home/me/app") != want {
+		if want := map[string]core.Decision{"ask": core.AskFirst}[label]; min(decide(j, text, "/home/me/app"), strictest) != want {
 			t.Errorf("want %s for %q, got %v", label, text, j.Command(text, "/home/me/app"))
 		}
 	}
 }
 
-func TestFixture(t *testing.T) { checkTable(t, "commands.tsv") }
+func TestFixture(t *testing.T) { checkTable(t, "commands.tsv", core.Deny) }
+
+// The table is model-labelled, and was written without sight of the rules. Its "ask" covers refusals too.
+func TestCommandsInOtherStyles(t *testing.T) { checkTable(t, "heldout.tsv", core.AskFirst) }
 
 // E9
-func TestE9JudgesWhatWillReallyRun(t *testing.T) { checkTable(t, "wrapped.tsv") }
+func TestE9JudgesWhatWillReallyRun(t *testing.T) { checkTable(t, "wrapped.tsv", core.Deny) }
 
 func TestWordsAreTheUnwrappedCommand(t *testing.T) {
 	for text, want := range map[string]string{
@@ -145,7 +148,7 @@ func FuzzCommand(f *testing.F) {
 	}
 	j := &Judge{}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := j.Command("echo "+quote(text), ""); len(got) > 0 && got[0].Rule != unreadable && !computed(text) {
+		if got := j.Command("echo "+quote(text), ""); len(got) > 0 && got[0].Rule != Unreadable && !computed(text) {
 			t.Errorf("a mention of %q gives %v", text, got)
 		}
 		j.Command(text, "/a")

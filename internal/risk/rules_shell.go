@@ -1,8 +1,10 @@
 package risk
 
-// The names of the rules that the walker raises itself.
+// Unreadable names the rule for text that is not shell.
+const Unreadable = "unreadable command"
+
+// The names of the other rules that the walker raises itself.
 const (
-	unreadable     = "unreadable command"
 	unknownProgram = "unknown program"
 	remoteCode     = "run downloaded code"
 	leakedSecret   = "send secrets"
@@ -14,7 +16,7 @@ const (
 type list = []string
 
 var shellRules = []Rule{{
-	Name: unreadable, Reason: "run a command that does not parse or is too involved to check",
+	Name: Unreadable, Reason: "run a command that does not parse or is too involved to check",
 	Examples:        list{`echo "open`, `x='eval "$x"'; eval "$x"`},
 	Counterexamples: list{`for i in {1..1000}; do echo $i; done`},
 }, {

@@ -58,7 +58,7 @@ func walk(j *Judge, rules [][]Rule, text, dir string) *walker {
 		w.statement(body, "")
 	}
 	if w.work > maxWork {
-		w.raise(unreadable)
+		w.raise(Unreadable)
 	}
 	return w
 }
@@ -77,14 +77,14 @@ func (w *walker) script(text, stdin string) (stdout string) {
 		return unknown
 	}
 	if len(text) > maxText || !w.spend(len(text)) {
-		w.raise(unreadable)
+		w.raise(Unreadable)
 		return unknown
 	}
 	// A shell runs the statements that come before a syntax error, so they are judged too.
 	var stmts []*syntax.Stmt
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
 		if err != nil {
-			w.raise(unreadable)
+			w.raise(Unreadable)
 			continue
 		}
 		stmts = append(stmts, stmt)

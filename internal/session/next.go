@@ -150,7 +150,7 @@ func (t *Turn) take(in Pending, now time.Time) (Record, bool) {
 	case core.Reply:
 		step := Record{Takes: in.Key}
 		if asking != nil && asking.ask.ID == op.Ask && in.From.ID == t.From.ID && now.Before(asking.ask.Expires) {
-			step.Bodies = []core.Body{core.Answer{Ask: op.Ask, By: in.From.ID, Approved: op.Approved, Text: op.Text}}
+			step.Bodies = []core.Body{core.Answer{Ask: op.Ask, By: in.From.ID, Approved: op.Approved, Scope: op.Scope, Text: op.Text}}
 		}
 		return step, true
 	case core.Say:

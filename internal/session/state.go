@@ -60,6 +60,7 @@ type Turn struct {
 type OpenCall struct {
 	core.Call
 	Approval *core.Answer // to the gate's question
+	Put      core.Ask     // that question
 	Answer   *core.Answer // to the tool's question
 
 	started *core.Started
@@ -176,7 +177,7 @@ func (t *Turn) applyAnswer(answer core.Answer) {
 		return
 	}
 	if call.ask.Approval {
-		call.Approval = &answer
+		call.Approval, call.Put = &answer, *call.ask
 	} else {
 		call.Answer = &answer
 	}

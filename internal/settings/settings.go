@@ -4,9 +4,13 @@ package settings
 
 import (
 	"fmt"
+	"maps"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/backend/remote"
+	"github.com/talaria/talaria/internal/checkpoint"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/journal"
 	"github.com/talaria/talaria/internal/llm"
@@ -14,11 +18,12 @@ import (
 	"github.com/talaria/talaria/internal/memory"
 	"github.com/talaria/talaria/internal/prompt"
 	"github.com/talaria/talaria/internal/provider"
+	"github.com/talaria/talaria/internal/risk"
+	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/store"
-	"github.com/talaria/talaria/internal/tools/shell"
 )
 
 // File is every setting that Talaria uses.
@@ -42,11 +47,21 @@ type File struct {
 		ArchiveAfter int  `yaml:"archive_after_days" min:"1" max:"36500"`
 	} `yaml:"curator"`
 	Personalities map[string]prompt.Personality `yaml:"personalities"`
-	Terminal      shell.Options                 `yaml:"terminal"`
-	Approvals     struct {
+	Terminal      struct {
+		Common backend.Options `yaml:",inline"`
+		Remote remote.Options  `yaml:",inline"`
+	} `yaml:"terminal"`
+	Approvals struct {
 		Mode    string        `yaml:"mode" oneof:"manual smart off false"`
 		Timeout time.Duration `yaml:"timeout" min:"1"`
+		Rules   []risk.Rule   `yaml:"rules"`
 	} `yaml:"approvals"`
+	Allowlist   []string           `yaml:"command_allowlist"`
+	Checkpoints checkpoint.Options `yaml:"checkpoints"`
+	Security    struct {
+		AllowPrivate bool `yaml:"allow_private_urls"`
+	} `yaml:"security"`
+	Sources `yaml:",inline"`
 	Clarify struct {
 		Timeout time.Duration `yaml:"timeout" min:"1"`
 	} `yaml:"clarify"`
@@ -60,12 +75,18 @@ type File struct {
 	Logging  logs.Options `yaml:"logging"`
 }
 
+// Sources is read before the rest, which may refer to its secrets.
+type Sources struct {
+	Secrets map[string]secrets.Source `yaml:"secret_sources"`
+}
+
 // Settings is a home's settings, laid over the defaults.
 type Settings struct {
 	File
 	*config.Config
-	Home string
-	Zone *time.Location
+	Home  string
+	Zone  *time.Location
+	Vault *secrets.Vault
 	// Notes tell of keys that are not used and variables that are not set.
 	Notes []string
 }
@@ -79,6 +100,12 @@ func Load(home string) (s *Settings, err error) {
 	if s.Config, err = config.Load(s.Home); err != nil {
 		return nil, err
 	}
+	if _, err = s.Decode(&s.Sources); err != nil {
+		return nil, err
+	}
+	_, profile := config.Locate(s.Home)
+	s.Vault = &secrets.Vault{Sources: maps.Clone(s.Secrets), Profile: profile, Masker: &secrets.Masker{}}
+	s.Fetch = s.Vault.Get
 	if s.Notes, err = s.Decode(&s.File); err != nil {
 		return nil, err
 	}
@@ -91,7 +118,8 @@ func Load(home string) (s *Settings, err error) {
 }
 
 func defaults() File {
-	f := File{Toolsets: []string{"hermes-cli"}, Terminal: shell.Defaults(), ContextFileChars: 20_000, Logging: logs.Defaults()}
+	f := File{Toolsets: []string{"hermes-cli"}, Checkpoints: checkpoint.Defaults(), ContextFileChars: 20_000, Logging: logs.Defaults()}
+	f.Terminal.Common, f.Terminal.Remote = backend.Options{Backend: "local", Timeout: 3 * time.Minute, Sandbox: true, Network: true}, remote.Defaults()
 	f.Model.Provider, f.Compression = "auto", session.DefaultCompression()
 	f.Memory, f.Skills.ReviewEvery = memory.Defaults(), 10
 	f.Curator.Enabled, f.Curator.ArchiveAfter = true, 90

@@ -21,7 +21,7 @@ type Bench struct {
 func NewBench(t testing.TB, tools ...core.Tool) *Bench {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	OK(t, err)
-	return &Bench{t, tools, core.Invocation{Session: "s", Dir: dir, Scratch: t.TempDir(), Budget: 50_000, Progress: func(string) {}}}
+	return &Bench{t, tools, core.Invocation{Session: "s", Workspace: dir, Dir: dir, Scratch: t.TempDir(), Budget: 50_000, Progress: func(string) {}}}
 }
 
 // Try calls a tool with pairs of argument name and value.

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/talaria/talaria/internal/auth"
 	"github.com/talaria/talaria/internal/config"
@@ -90,16 +89,7 @@ func (f *addFlags) add(ctx context.Context, r *provider.Resolver, args []string)
 }
 
 func (f *addFlags) readKey(ctx context.Context) (_ auth.Entry, err error) {
-	key := f.key
-	if key == "" && isTerminal(os.Stdin) {
-		fmt.Fprint(os.Stderr, "Key (not shown): ")
-		var typed []byte
-		typed, err = term.ReadPassword(int(os.Stdin.Fd()))
-		fmt.Fprintln(os.Stderr)
-		key = string(typed)
-	} else if key == "" {
-		key, err = readPiped(ctx)
-	}
+	key, err := readSecret(ctx, f.key)
 	key, _, _ = strings.Cut(strings.TrimSpace(key), "\n") // a password manager may print more lines
 	key = strings.TrimSpace(key)
 	if err == nil && (key == "" || len(key) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })) {

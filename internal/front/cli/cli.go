@@ -68,7 +68,7 @@ func rootCommand() *cobra.Command {
 		chatCommand("chat", "Chat, or run one turn with -q"),
 		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
 		sessionsCommand(), promptSizeCommand(), backupCommand(), restoreCommand(),
-		memoryCommand(), skillsCommand(), profileCommand(), hermesCommand(),
+		memoryCommand(), skillsCommand(), profileCommand(), hermesCommand(), approvalsCommand(), secretsCommand(),
 		leaf("version", "Print the version", func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "talaria version", version())
 			return err

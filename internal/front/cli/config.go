@@ -72,7 +72,7 @@ func configCheck(cmd *cobra.Command, _ []string) error {
 		warn(rt)
 		model, err := rt.Model(cmd.Context(), "")
 		if err == nil {
-			fmt.Printf("The settings are valid.\nThe model is %s, with a window of %d tokens.\n", model.Name, model.Window)
+			fmt.Printf("The settings are valid.\nThe model is %s, with a window of %d tokens.\n%s\n", model.Name, model.Window, rt.Confinement())
 		}
 		return err
 	})

@@ -49,7 +49,10 @@ func (c *conversation) Open(id string) { c.id, c.asking = id, nil }
 // Ensure implements [command.Conversation].
 func (c *conversation) Ensure(ctx context.Context) (_ string, err error) {
 	if c.id == "" {
-		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets, Skills: c.flags.skills})
+		c.id, err = c.rt.Create(ctx, talaria.SessionOptions{
+			Source: c.flags.source, Job: c.flags.job, Toolsets: c.flags.toolsets, Skills: c.flags.skills,
+			Warn: func(text string) { fmt.Fprintln(os.Stderr, "Warning:", termtext.Safe(text)) },
+		})
 	}
 	return c.id, err
 }
@@ -105,6 +108,10 @@ func (c *conversation) answer(ctx context.Context, text string) error {
 		switch strings.ToLower(reply.Text) {
 		case "y", "yes", "o", "once":
 			reply.Approved, reply.Text = true, ""
+		case "s", "session":
+			reply.Approved, reply.Scope, reply.Text = true, core.ForSession, ""
+		case "a", "always":
+			reply.Approved, reply.Scope, reply.Text = true, core.Always, ""
 		case "n", "no", "d", "deny":
 			reply.Text = ""
 		}

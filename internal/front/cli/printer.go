@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/policy"
+	"github.com/talaria/talaria/internal/scan"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -37,7 +39,7 @@ func (p *printer) event(ev core.Event) {
 		p.ask(body)
 	case core.Answer:
 		if body.Missing && p.asked.Approval && !p.attended {
-			p.status("Not approved, as nobody can be asked: " + p.asked.Text + ". --yolo would allow it.")
+			p.status("Not approved, as nobody can be asked: " + p.asked.Text + "\n" + howToAllow(p.asked))
 		} else if body.Missing && p.attended {
 			p.status("[no answer]")
 		}
@@ -128,8 +130,12 @@ func (p *printer) ask(ask core.Ask) {
 		return
 	}
 	if ask.Approval {
-		p.status("The agent wants to " + ask.Text + ".")
-		p.write(os.Stderr, "Allow it? [y/N] ")
+		p.status("The agent wants to " + scan.Reveal(ask.Text))
+		if len(ask.Grants) == 0 {
+			p.write(os.Stderr, "Allow it? [y/N] ")
+		} else {
+			p.write(os.Stderr, "Allow it? [o]nce, this [s]ession, [a]lways, or [D]eny: ")
+		}
 		return
 	}
 	p.status(ask.Text)
@@ -175,4 +181,11 @@ func (p *printer) write(to *os.File, text string) {
 	}
 	_, _ = to.WriteString(text) // there is nowhere else to report it
 	p.last, p.midLine = to, !strings.HasSuffix(text, "\n")
+}
+
+func howToAllow(ask core.Ask) string {
+	if len(ask.Grants) != 1 {
+		return "Run it in a terminal to be asked, or see: talaria approvals grant --help"
+	}
+	return "Run it in a terminal to be asked, or allow it for good with: talaria approvals grant " + policy.Quote(ask.Grants[0])
 }

@@ -4,14 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -31,6 +32,7 @@ type draft struct {
 // changeset holds edits in memory, so that a patch changes all its files or none.
 type changeset struct {
 	dir    string
+	files  backend.Files
 	drafts []*draft
 }
 
@@ -41,11 +43,11 @@ func (c *changeset) open(name string) (*draft, error) {
 		return c.drafts[i], nil
 	}
 	d := &draft{path: path, perm: 0o666}
-	data, err := textfile.Read(path, maxEditedBytes)
+	data, info, err := readAll(c.files, path, maxEditedBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; check the path, or use terminal", err)
 	}
-	if info, err := os.Stat(path); err == nil {
+	if err == nil {
 		d.existed, d.exists, d.before, d.perm = true, true, data, info.Mode().Perm()
 		d.text, d.encoding = textfile.Decode(data)
 	}
@@ -56,7 +58,7 @@ func (c *changeset) open(name string) (*draft, error) {
 func (c *changeset) openExisting(name string) (*draft, error) {
 	d, err := c.open(name)
 	if err == nil && !d.exists {
-		err = explain(fs.ErrNotExist, d.path)
+		err = explain(c.files, fs.ErrNotExist, d.path)
 	}
 	return d, err
 }
@@ -67,15 +69,18 @@ func (c *changeset) save() (out core.Output, err error) {
 	slices.SortStableFunc(c.drafts, func(a, b *draft) int { return btoi(b.exists) - btoi(a.exists) })
 	contents := make([][]byte, len(c.drafts))
 	for i, d := range c.drafts {
+		if d.exists && strings.Count(d.text, secrets.Mark) > strings.Count(string(d.before), secrets.Mark) {
+			return out, fmt.Errorf("nothing was changed: %s…] stands for a value that you cannot see, and must not be written; patch only the lines around it", secrets.Mark)
+		}
 		if contents[i], err = d.encoding.Encode(d.text); err != nil {
 			return out, fmt.Errorf("nothing was changed: %s: %w; use an escape or another character", d.path, err)
 		}
 	}
 	var lines []string
 	for i, d := range c.drafts {
-		if err := put(d.path, d.exists, contents[i], d.perm); err != nil {
+		if err := c.put(d.path, d.exists, contents[i], d.perm); err != nil {
 			for _, done := range c.drafts[:i] {
-				err = errors.Join(err, put(done.path, done.existed, done.before, done.perm))
+				err = errors.Join(err, c.put(done.path, done.existed, done.before, done.perm))
 			}
 			return core.Output{}, fmt.Errorf("cannot change %s, so the edit was undone: %w", d.path, err)
 		}
@@ -86,11 +91,11 @@ func (c *changeset) save() (out core.Output, err error) {
 	return out, nil
 }
 
-func put(path string, exists bool, data []byte, perm fs.FileMode) error {
+func (c *changeset) put(path string, exists bool, data []byte, perm fs.FileMode) error {
 	if exists {
-		return textfile.Write(path, data, perm)
+		return c.files.Write(path, data, perm)
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := c.files.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

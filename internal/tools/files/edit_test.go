@@ -1,17 +1,26 @@
 package files
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/backend/local"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
 func bench(t testing.TB, files ...string) *testkit.Bench {
-	b := testkit.NewBench(t, Tools(func() func(string, fs.FileInfo) bool { return func(string, fs.FileInfo) bool { return false } })...)
+	b := testkit.NewBench(t, Place{
+		Files: func(context.Context, core.Invocation, string) backend.Files { return local.Files{} },
+		Hidden: func(context.Context, core.Invocation) func(string, fs.FileInfo) bool {
+			return func(string, fs.FileInfo) bool { return false }
+		},
+	}.Tools()...)
 	testkit.Write(t, b.Dir, files...)
 	return b
 }

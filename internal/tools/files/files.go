@@ -2,21 +2,46 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/paths"
 )
 
-// Tools returns the toolset. hidden gives a test for the files that a search
-// must pass over.
-func Tools(hidden func() func(string, fs.FileInfo) bool) []core.Tool {
-	return []core.Tool{readTool(), writeTool(), patchTool(), searchTool(hidden)}
+// Place is where the tools work.
+type Place struct {
+	// Files returns the file system in which a call finds a path.
+	Files func(ctx context.Context, inv core.Invocation, path string) backend.Files
+	// Hidden returns a test for what a search must pass over.
+	Hidden func(ctx context.Context, inv core.Invocation) func(path string, info fs.FileInfo) bool
+}
+
+// Tools returns the toolset.
+func (p Place) Tools() []core.Tool {
+	return []core.Tool{p.readTool(), p.writeTool(), p.patchTool(), p.searchTool()}
+}
+
+func readAll(files backend.Files, path string, limit int64) ([]byte, fs.FileInfo, error) {
+	info, err := files.Stat(path)
+	if err != nil {
+		return nil, nil, err
+	} else if info.Size() > limit {
+		return nil, nil, fmt.Errorf("%s has %d bytes, over the limit of %d MiB", path, info.Size(), limit>>20)
+	}
+	f, err := files.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit))
+	return data, info, err
 }
 
 func reading(inv core.Invocation, path string) (core.Effects, error) {
@@ -35,14 +60,14 @@ func writing(inv core.Invocation, names ...string) (core.Effects, error) {
 }
 
 // explain adds what to do next to the error of a file that is not there.
-func explain(err error, path string) error {
+func explain(files backend.Files, err error, path string) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	stem := func(name string) string { return strings.ToLower(strings.TrimSuffix(name, filepath.Ext(name))) }
 	want := stem(filepath.Base(path))
 	var similar []string
-	entries, _ := os.ReadDir(filepath.Dir(path)) // no folder, no suggestions
+	entries, _ := files.ReadDir(filepath.Dir(path)) // no folder, no suggestions
 	for _, entry := range entries {
 		have := stem(entry.Name())
 		if have != "" && len(similar) < 5 && (strings.Contains(have, want) || strings.Contains(want, have)) {

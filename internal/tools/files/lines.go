@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -30,8 +31,8 @@ var (
 // eachLine calls visit with every line of a text file, numbered from 1 and valid
 // until visit returns. If worthwhile is not nil, it may pass over a small file
 // by its whole text.
-func eachLine(ctx context.Context, path string, worthwhile func(text string) bool, visit func(n int, line []byte) error) error {
-	f, info, err := textfile.Open(path)
+func eachLine(ctx context.Context, files backend.Files, path string, size int64, worthwhile func(text string) bool, visit func(n int, line []byte) error) error {
+	f, err := files.Open(path)
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func eachLine(ctx context.Context, path string, worthwhile func(text string) boo
 	if textfile.IsBinary(start) {
 		return errBinary
 	}
-	if info.Size() <= maxDecodedBytes || textfile.IsUTF16(start) && info.Size() <= maxEditedBytes {
+	if size <= maxDecodedBytes || textfile.IsUTF16(start) && size <= maxEditedBytes {
 		data, err := io.ReadAll(io.LimitReader(r, maxEditedBytes))
 		if err != nil {
 			return err

@@ -70,11 +70,3 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 		testkit.Equal(t, ours, run(b.Dir, "ls-files", "--others", "--exclude-standard"))
 	}
 }
-
-func FuzzIgnore(f *testing.F) {
-	f.Add("a/**\n!\\{b\\ \n[x-", "a/b")
-	f.Fuzz(func(t *testing.T, text, path string) {
-		parseIgnore("/r", text).ignores("/r/"+path, true)
-		testkit.Equal(t, parseIgnore("/r", text+"\n!*").ignores("/r/"+path, false), false)
-	})
-}

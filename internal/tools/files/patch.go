@@ -24,11 +24,11 @@ func (a patchArgs) multiFile() bool { return a.Mode == "patch" || a.Patch != "" 
 const patchFormat = "*** Begin Patch\n*** Update File: PATH\n@@ a line above\n context\n-old\n+new\n" +
 	"*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch"
 
-func patchTool() core.Tool {
+func (p Place) patchTool() core.Tool {
 	return tools.New("patch",
 		"Edit files. mode=replace (default): in path, swap old_string, which must be unique unless replace_all, for new_string. "+
 			"mode=patch: change several places or files, all or none, with a patch like\n"+patchFormat,
-		patchEffects, patch)
+		patchEffects, p.patch)
 }
 
 func patchEffects(inv core.Invocation, args patchArgs) (core.Effects, error) {
@@ -48,8 +48,8 @@ func patchEffects(inv core.Invocation, args patchArgs) (core.Effects, error) {
 	return writing(inv, names...)
 }
 
-func patch(_ context.Context, inv core.Invocation, args patchArgs) (core.Output, error) {
-	changes := changeset{dir: inv.Dir}
+func (p Place) patch(ctx context.Context, inv core.Invocation, args patchArgs) (core.Output, error) {
+	changes := changeset{dir: inv.Dir, files: p.Files(ctx, inv, "")}
 	apply := replaceIn
 	if args.multiFile() {
 		apply = applyPatch

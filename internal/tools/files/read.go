@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/images"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/tools"
@@ -28,21 +28,25 @@ type readArgs struct {
 	Column int    `json:"column,omitempty"`
 }
 
-func readTool() core.Tool {
+func (p Place) readTool() core.Tool {
 	return tools.New("read_file", "Read a text file as LINE|text, or look at an image.",
-		func(inv core.Invocation, args readArgs) (core.Effects, error) { return reading(inv, args.Path) }, read)
+		func(inv core.Invocation, args readArgs) (core.Effects, error) { return reading(inv, args.Path) }, p.read)
 }
 
-func read(ctx context.Context, inv core.Invocation, args readArgs) (core.Output, error) {
+func (p Place) read(ctx context.Context, inv core.Invocation, args readArgs) (core.Output, error) {
 	path := paths.Abs(inv.Dir, args.Path)
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	files := p.Files(ctx, inv, path)
+	info, err := files.Stat(path)
+	if err != nil {
+		return core.Output{}, explain(files, err, path)
+	} else if info.IsDir() {
 		return core.Output{}, fmt.Errorf("%s is a folder; list it with search_files, target=files, pattern=*", path)
 	}
 	first, limit := max(args.Offset, 1), min(cmp.Or(max(args.Limit, 0), defaultLines), maxLines)
 	room := max(inv.Budget-footerRoom, footerRoom)
 	var b strings.Builder
 	last, total := first-1, 0
-	err := eachLine(ctx, path, nil, func(n int, line []byte) error {
+	err = eachLine(ctx, files, path, info.Size(), nil, func(n int, line []byte) error {
 		if total = n; n != last+1 || n-first >= limit {
 			return nil
 		}
@@ -58,9 +62,9 @@ func read(ctx context.Context, inv core.Invocation, args readArgs) (core.Output,
 	})
 	switch {
 	case errors.Is(err, errBinary):
-		return readImage(path)
+		return readImage(files, path)
 	case err != nil:
-		return core.Output{}, explain(err, path)
+		return core.Output{}, err
 	case total == 0:
 		b.WriteString("[The file is empty.]")
 	case first > total:
@@ -71,8 +75,12 @@ func read(ctx context.Context, inv core.Invocation, args readArgs) (core.Output,
 	return core.Output{Text: strings.TrimSuffix(b.String(), "\n")}, nil
 }
 
-func readImage(path string) (core.Output, error) {
-	image, err := images.Load(path)
+func readImage(files backend.Files, path string) (core.Output, error) {
+	var image core.Image
+	data, _, err := readAll(files, path, images.MaxFileBytes)
+	if err == nil {
+		image, err = images.Fit(data)
+	}
 	if err != nil {
 		return core.Output{}, fmt.Errorf("this binary file cannot be shown (%w), or inspect it with terminal", err)
 	}

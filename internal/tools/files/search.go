@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/ignore"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/tools"
 )
@@ -37,13 +38,13 @@ type searchArgs struct {
 	Offset     int    `json:"offset,omitempty"`
 }
 
-func searchTool(hidden func() func(string, fs.FileInfo) bool) core.Tool {
+func (p Place) searchTool() core.Tool {
 	return tools.New("search_files", "Search the text of files, or find files by name. Skips what git ignores, unless path names it.",
 		func(inv core.Invocation, args searchArgs) (core.Effects, error) { return reading(inv, args.Path) },
 		func(ctx context.Context, inv core.Invocation, args searchArgs) (core.Output, error) {
 			ctx, cancel := context.WithTimeout(ctx, searchDeadline)
 			defer cancel()
-			s := search{searchArgs: args, dir: inv.Dir, room: inv.Budget - footerRoom, hidden: hidden()}
+			s := search{searchArgs: args, dir: inv.Dir, room: inv.Budget - footerRoom, hidden: p.Hidden(ctx, inv), files: p.Files(ctx, inv, paths.Abs(inv.Dir, args.Path))}
 			text, err := s.run(ctx)
 			return core.Output{Text: text}, err
 		})
@@ -52,6 +53,7 @@ func searchTool(hidden func() func(string, fs.FileInfo) bool) core.Tool {
 type search struct {
 	searchArgs
 	dir    string
+	files  backend.Files
 	room   int
 	hidden func(string, fs.FileInfo) bool
 	line   *regexp.Regexp
@@ -67,13 +69,15 @@ func (s *search) run(ctx context.Context) (string, error) {
 		return "", err
 	}
 	root := paths.Abs(s.dir, s.Path)
-	info, err := os.Stat(root)
+	info, err := s.files.Stat(root)
 	if err != nil {
-		return "", explain(err, root)
+		return "", explain(s.files, err, root)
 	}
 	if info.IsDir() {
-		rules, _ := inherited(root)
-		err = walk(ctx, root, rules, func(path string, entry fs.DirEntry) error { return s.visit(ctx, root, path, entry) })
+		if s.files, err = s.files.Tree(root); err != nil {
+			return "", err
+		}
+		err = ignore.Walk(ctx, s.files, root, func(path string, entry fs.DirEntry) error { return s.visit(ctx, root, path, entry) })
 	} else {
 		err = s.visit(ctx, filepath.Dir(root), root, fs.FileInfoToDirEntry(info))
 	}
@@ -112,6 +116,9 @@ func (s *search) compile() (err error) {
 }
 
 func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry) error {
+	if !entry.Type().IsRegular() {
+		return nil
+	}
 	name := paths.Show(s.dir, path)
 	fits := func(glob string) bool {
 		glob = "**/" + strings.TrimPrefix(glob, "./")
@@ -120,13 +127,14 @@ func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry
 	if s.FileGlob != "" && !fits(s.FileGlob) || s.line == nil && !fits(s.Pattern) {
 		return nil
 	}
-	if info, err := entry.Info(); err != nil || s.hidden(path, info) {
+	info, err := entry.Info()
+	if err != nil || s.hidden(path, info) {
 		return nil // it has just been removed
 	}
 	if s.line == nil {
 		s.hit(name + "\n")
 	} else {
-		s.grep(ctx, path, name)
+		s.grep(ctx, path, name, info.Size())
 	}
 	if s.more {
 		return errEnough
@@ -135,14 +143,14 @@ func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry
 }
 
 // grep passes over a file that is binary or unreadable.
-func (s *search) grep(ctx context.Context, path, name string) {
+func (s *search) grep(ctx context.Context, path, name string, size int64) {
 	count, trailing := 0, 0
 	var leading []string
 	anchorsToFile := strings.Contains(s.Pattern, `\A`) || strings.Contains(s.Pattern, `\z`)
 	worthwhile := func(text string) bool {
 		return anchorsToFile || strings.Contains(text, "\r") || s.line.MatchString(text)
 	}
-	_ = eachLine(ctx, path, worthwhile, func(n int, line []byte) error {
+	_ = eachLine(ctx, s.files, path, size, worthwhile, func(n int, line []byte) error {
 		at := s.line.FindIndex(line)
 		if at != nil {
 			count++

@@ -15,16 +15,16 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func writeTool() core.Tool {
+func (p Place) writeTool() core.Tool {
 	return tools.New("write_file", "Create a file and its folders, or replace all its content.",
-		func(inv core.Invocation, args writeArgs) (core.Effects, error) { return writing(inv, args.Path) }, write)
+		func(inv core.Invocation, args writeArgs) (core.Effects, error) { return writing(inv, args.Path) }, p.write)
 }
 
-func write(_ context.Context, inv core.Invocation, args writeArgs) (core.Output, error) {
+func (p Place) write(ctx context.Context, inv core.Invocation, args writeArgs) (core.Output, error) {
 	if strings.HasSuffix(args.Path, "/") {
 		return core.Output{}, errors.New("the path names a folder; add the file's name")
 	}
-	changes := changeset{dir: inv.Dir}
+	changes := changeset{dir: inv.Dir, files: p.Files(ctx, inv, "")}
 	d, err := changes.open(args.Path)
 	if err != nil {
 		return core.Output{}, err

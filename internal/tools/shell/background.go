@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/secrets"
 )
 
 const (
@@ -21,7 +24,9 @@ const (
 
 // process is a command that runs in the background.
 type process struct {
-	*child
+	backend.Process
+	pty                  bool
+	masked               *secrets.Writer
 	id, session, command string
 	began                time.Time
 	tell                 func(what string)
@@ -33,24 +38,25 @@ type process struct {
 	awaited int      // calls that will report the exit themselves
 }
 
-func (s *Shell) startBackground(inv core.Invocation, args terminalArgs, l launch) (core.Output, error) {
+func (s *Shell) startBackground(ctx context.Context, inv core.Invocation, args terminalArgs, c backend.Command) (core.Output, error) {
 	if err := s.makeRoom(); err != nil {
 		return core.Output{}, err
 	}
 	p := &process{
 		id: "proc_" + strings.ToLower(rand.Text()[:8]), session: inv.Session, command: args.Command,
-		began: time.Now(), watches: args.Watch,
+		began: time.Now(), watches: args.Watch, pty: args.PTY,
 	}
 	// The notice has none of the output, which would pass for the user's words.
 	p.tell = func(what string) {
-		if !s.isClosed() {
-			s.notify(p.session, fmt.Sprintf("[Background process %s %s. The process tool shows its output.]", p.id, what))
+		if !s.closed.Load() {
+			s.Notify(p.session, fmt.Sprintf("[Background process %s %s. The process tool shows its output.]", p.id, what))
 		}
 	}
-	l.input, l.output = true, p
+	p.masked = s.Masker.Writer(writerFunc(p.collect))
+	c.Input, c.Output = true, p.masked
 	var err error
-	if p.child, err = s.start(l); err != nil {
-		return core.Output{}, err
+	if p.Process, err = s.Place.Start(ctx, c); err != nil {
+		return s.failedStart(ctx, inv, args, err)
 	}
 	s.mu.Lock()
 	s.background = append(s.background, p)
@@ -58,7 +64,7 @@ func (s *Shell) startBackground(inv core.Invocation, args terminalArgs, l launch
 	if args.Notify {
 		go p.tellExit()
 	}
-	return core.Output{Text: fmt.Sprintf("session_id: %s\npid: %d\nIt runs until it ends, you kill it, or Talaria exits.", p.id, p.pid)}, nil
+	return core.Output{Text: fmt.Sprintf("session_id: %s\npid: %d\nIt runs until it ends, you kill it, or Talaria exits.", p.id, p.PID())}, nil
 }
 
 // makeRoom forgets the oldest finished process when the table is full.
@@ -68,7 +74,7 @@ func (s *Shell) makeRoom() error {
 	if len(s.background) < maxProcesses {
 		return nil
 	}
-	i := slices.IndexFunc(s.background, func(p *process) bool { return isDone(p.done) })
+	i := slices.IndexFunc(s.background, func(p *process) bool { return isDone(p) })
 	if i < 0 {
 		return fmt.Errorf("%d background processes are running, which is the limit; kill one with process", maxProcesses)
 	}
@@ -83,9 +89,9 @@ func (s *Shell) processesOf(session string) []*process {
 }
 
 func (p *process) tellExit() {
-	<-p.done
+	<-p.Done()
 	if p.await(0) == 0 {
-		p.tell(fmt.Sprint("exited with code ", p.exitCode))
+		p.tell(fmt.Sprint("exited with code ", p.Exit().Code))
 	}
 }
 
@@ -96,7 +102,7 @@ func (p *process) await(change int) int {
 	return p.awaited
 }
 
-func (p *process) Write(data []byte) (int, error) {
+func (p *process) collect(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.output = append(p.output, data...)
@@ -118,6 +124,9 @@ func (p *process) Write(data []byte) (int, error) {
 // lines returns up to limit lines from line offset on, or the last ones if
 // offset is 0, under a heading that says which they are.
 func (p *process) lines(offset, limit int) string {
+	if isDone(p) {
+		p.masked.Flush()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	lines := slices.Collect(bytes.Lines(p.output))
@@ -134,8 +143,8 @@ func (p *process) lines(offset, limit int) string {
 }
 
 func (p *process) status() string {
-	if isDone(p.done) {
-		return fmt.Sprintf("%s exited, exit_code: %d", p.id, p.exitCode)
+	if isDone(p) {
+		return fmt.Sprintf("%s exited, exit_code: %d", p.id, p.Exit().Code)
 	}
-	return fmt.Sprintf("%s running for %v, pid: %d", p.id, time.Since(p.began).Round(time.Second), p.pid)
+	return fmt.Sprintf("%s running for %v, pid: %d", p.id, time.Since(p.began).Round(time.Second), p.PID())
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func (s *Shell) processTool() core.Tool {
 			looks := slices.Contains([]string{"list", "poll", "log"}, args.Action)
 			effects := core.Effects{Repeatable: looks, Concurrent: looks}
 			if args.Action == "write" || args.Action == "submit" {
-				effects.Commands = []string{args.Data} // the process may be a shell
+				effects.Commands, effects.Typed = []string{args.Data}, true // the process may be a shell
 			}
 			return effects, nil
 		},
@@ -67,16 +68,16 @@ func (s *Shell) manage(ctx context.Context, session string, args processArgs) (s
 		shown = logLines
 	case "wait":
 		shown = logLines
-		if p.await(1); !p.finishes(ctx, s.timeout(args.Timeout)) {
+		if p.await(1); !finishes(ctx, p, s.timeout(args.Timeout)) {
 			p.await(-1)
 			err = ctx.Err()
 		}
 	case "kill":
 		p.await(1)
-		p.stop()
+		p.Stop()
 	case "write", "submit", "close":
 		if err = p.send(ctx, args); err == nil {
-			p.finishes(ctx, replyWait)
+			finishes(ctx, p, replyWait)
 		}
 	}
 	return p.status() + "\n" + p.lines(args.Offset, cmp.Or(max(args.Limit, 0), shown)), err
@@ -84,12 +85,10 @@ func (s *Shell) manage(ctx context.Context, session string, args processArgs) (s
 
 func (p *process) send(ctx context.Context, args processArgs) error {
 	switch {
-	case isDone(p.done):
+	case isDone(p):
 		return errors.New("it has exited and takes no input; start it again")
-	case args.Action == "close" && !p.pty:
-		return p.input.Close()
 	case args.Action == "close":
-		args.Data = "\x04" // Ctrl+D
+		return p.CloseInput()
 	case args.Action == "submit" && p.pty:
 		args.Data += "\r"
 	case args.Action == "submit":
@@ -97,7 +96,7 @@ func (p *process) send(ctx context.Context, args processArgs) error {
 	}
 	written := make(chan error, 1)
 	go func() {
-		_, err := p.input.WriteString(args.Data)
+		_, err := io.WriteString(p, args.Data)
 		written <- err
 	}()
 	select {

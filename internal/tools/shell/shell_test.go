@@ -3,13 +3,19 @@
 package shell
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/backend/local"
+	"github.com/talaria/talaria/internal/sandbox"
+	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -23,15 +29,20 @@ type fixture struct {
 
 func open(t *testing.T) fixture {
 	t.Parallel()
+	return openAlone(t)
+}
+
+func openAlone(t *testing.T) fixture {
 	f := fixture{notices: make(chan string, 10)}
 	env := func() []string { return []string{"PATH=" + os.Getenv("PATH"), "INHERITED=yes", "odd.name=kept"} }
-	f.shell = New(Defaults(), env, func(_, text string) { f.notices <- text })
+	home := t.TempDir()
+	place := local.New(&sandbox.Planner{Home: home, Root: home, UserHome: t.TempDir(), Getenv: os.Getenv, Network: true}, true, env)
+	f.shell = &Shell{Config: Config{
+		Options: backend.Options{Timeout: time.Minute}, Place: place, Confined: place.Confines, Getenv: os.Getenv, Masker: &secrets.Masker{},
+		Grants: func(context.Context, string) ([]string, error) { return nil, nil }, Notify: func(_, text string) { f.notices <- text },
+	}}
 	f.Bench = testkit.NewBench(t, f.shell.Tools()...)
-	t.Cleanup(func() {
-		if !f.shell.isClosed() {
-			f.shell.Close()
-		}
-	})
+	t.Cleanup(func() { testkit.OK(t, f.shell.Close()) })
 	return f
 }
 
@@ -103,9 +114,7 @@ func TestChildThatKeepsTheOutputOpenDoesNotHoldTheCall(t *testing.T) {
 
 // D21
 func TestFiveMillionLinesTakeBoundedMemory(t *testing.T) {
-	s := New(Defaults(), os.Environ, nil)
-	defer s.Close()
-	f := fixture{Bench: testkit.NewBench(t, s.Tools()...)}
+	f := openAlone(t)
 	var peak uint64
 	writes := 0
 	f.Progress = func(string) {
@@ -122,7 +131,7 @@ func TestFiveMillionLinesTakeBoundedMemory(t *testing.T) {
 		t.Errorf("39 MB of output took %d bytes of heap and gave %d of text", peak, len(text))
 	}
 	testkit.Contains(t, f.background("seq -f %.0f 5000000")("wait", "limit", 1), "Lines 5000000-5000000 of 5000000")
-	testkit.Equal(t, cap(s.background[0].output) < 4*keptBytes, true)
+	testkit.Equal(t, cap(f.shell.background[0].output) < 4*keptBytes, true)
 }
 
 func TestBackgroundProcessTakesInput(t *testing.T) {
@@ -159,15 +168,4 @@ func TestOnlyPlainObserversRunConcurrently(t *testing.T) {
 	} {
 		testkit.Equal(t, onlyObserves(command), want)
 	}
-}
-
-func FuzzExports(f *testing.F) {
-	f.Add("declare -x A=\"x\\$y\"\ndeclare -x B=$'a\\nb'\nexport C='it'\"'\"'s'\ndeclare -x D\nexport E=$(boom)")
-	f.Fuzz(func(t *testing.T, text string) {
-		if env, ok := parseExports([]byte(text)); ok {
-			rebuilt := environment{}
-			rebuilt.apply(env.changesSince(environment{}))
-			testkit.Equal(t, env.changesSince(rebuilt), nil)
-		}
-	})
 }

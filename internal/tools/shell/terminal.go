@@ -2,19 +2,22 @@ package shell
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/clip"
 	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/tools"
 )
 
@@ -22,7 +25,7 @@ const (
 	maxCommandBytes = 100_000
 	maxTimeout      = 600 * time.Second
 	// footerRoom is kept free in a result for the lines after the output.
-	footerRoom = 400
+	footerRoom = 700
 )
 
 type terminalArgs struct {
@@ -33,6 +36,7 @@ type terminalArgs struct {
 	Notify     bool     `json:"notify_on_complete,omitempty"`
 	Watch      []string `json:"watch_patterns,omitempty" jsonschema:"Notify when background output has one"`
 	PTY        bool     `json:"pty,omitempty"`
+	Needs      []string `json:"needs,omitempty" jsonschema:"Ask the user to widen the sandbox: write:PATH, read:PATH, env:NAME, network, or unsandboxed (sudo, ssh, docker)"`
 }
 
 func (s *Shell) terminalTool() core.Tool {
@@ -43,9 +47,6 @@ func (s *Shell) terminalTool() core.Tool {
 func (s *Shell) terminalEffects(inv core.Invocation, args terminalArgs) (core.Effects, error) {
 	effects := core.Effects{Commands: []string{args.Command}, Reads: []string{paths.Abs(inv.Dir, args.Workdir)}}
 	switch {
-	case s.opts.Backend != "local":
-		// Running here would surprise a user who asked for a container.
-		return effects, fmt.Errorf("terminal.backend is %q, and only local is available; tell the user to change it in config.yaml", s.opts.Backend)
 	case strings.TrimSpace(args.Command) == "" || strings.Contains(args.Command, "\x00"):
 		return effects, errors.New("the command is empty or has a NUL character")
 	case len(args.Command) > maxCommandBytes:
@@ -53,91 +54,122 @@ func (s *Shell) terminalEffects(inv core.Invocation, args terminalArgs) (core.Ef
 	case len(args.Watch) > maxWatches:
 		return effects, fmt.Errorf("give at most %d watch_patterns", maxWatches)
 	}
+	var err error
+	effects.Grants, err = grantsOf(inv.Dir, args.Needs)
 	effects.Concurrent = onlyObserves(args.Command)
-	return effects, nil
+	return effects, err
+}
+
+// grantsOf spells each need as a grant. A path that is not there stands for the folder that it would be in.
+func grantsOf(dir string, needs []string) (grants []string, _ error) {
+	for _, need := range needs {
+		kind, subject, _ := strings.Cut(strings.TrimSpace(need), ":")
+		switch kind += ":"; {
+		case need == sandbox.GrantNetwork, need == sandbox.GrantOutside, kind == sandbox.GrantEnv && syntax.ValidName(subject):
+		case (kind == sandbox.GrantRead || kind == sandbox.GrantWrite) && subject != "":
+			path := paths.Real(paths.Abs(dir, strings.TrimSpace(subject)))
+			for _, err := os.Stat(path); err != nil && path != filepath.Dir(path) && filepath.Base(path)[0] != '.'; _, err = os.Stat(path) {
+				path = filepath.Dir(path)
+			}
+			need = kind + path
+		default:
+			return nil, fmt.Errorf("needs cannot have %q; use write:PATH, read:PATH, env:NAME, network or unsandboxed", need)
+		}
+		grants = append(grants, strings.TrimSpace(need))
+	}
+	return grants, nil
+}
+
+// command gathers what a call may have: the gate has passed its needs.
+func (s *Shell) command(ctx context.Context, inv core.Invocation, args terminalArgs) (c backend.Command, err error) {
+	c = backend.Command{Script: args.Command, Session: inv.Session, Workspace: inv.Workspace, Dir: paths.Abs(inv.Dir, args.Workdir), PTY: args.PTY, Env: strings.Fields(unattended)}
+	standing, err := s.Grants(ctx, inv.Session)
+	c.Grants, _ = grantsOf(inv.Dir, args.Needs)
+	// Leaving the sandbox must be asked for each time, even if it is never refused.
+	c.Grants = append(c.Grants, slices.DeleteFunc(standing, func(grant string) bool { return grant == sandbox.GrantOutside })...)
+	names := slices.Clone(s.Passthrough)
+	for _, grant := range c.Grants {
+		if name, ok := strings.CutPrefix(grant, sandbox.GrantEnv); ok {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		if value := s.Getenv(name); value != "" {
+			c.Env = append(c.Env, name+"="+value)
+		}
+	}
+	if !slices.Contains(c.Grants, sandbox.GrantOutside) || !s.Confined() { // a sandboxed command could have set PATH or BASH_ENV
+		c.Env = append(c.Env, changesOf(inv.Scratch)...)
+	}
+	return c, err
 }
 
 func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminalArgs) (core.Output, error) {
-	env := s.sessionEnvironment(inv.Scratch)
-	l := launch{command: args.Command, dir: paths.Abs(inv.Dir, args.Workdir), env: env.list(), pty: args.PTY}
-	if !isDir(l.dir) {
-		return missingDir(inv, args, l.dir)
-	}
-	if args.Background {
-		return s.startBackground(inv, args, l)
-	}
-	if err := os.MkdirAll(inv.Scratch, 0o700); err != nil {
-		return core.Output{}, err
-	}
-	l.stateFile = filepath.Join(inv.Scratch, "state-"+rand.Text()[:8])
-	defer os.Remove(l.stateFile)
-	buffer := clip.New(max(inv.Budget-footerRoom, footerRoom), inv.Scratch)
-	l.output = writerFunc(func(p []byte) (int, error) {
-		inv.Progress(string(p))
-		return buffer.Write(p)
-	})
-	c, err := s.start(l)
+	c, err := s.command(ctx, inv, args)
 	if err != nil {
 		return core.Output{}, err
+	} else if args.Background {
+		return s.startBackground(ctx, inv, args, c)
+	}
+	buffer := clip.New(max(inv.Budget-footerRoom, 400), inv.Scratch)
+	masked := s.Masker.Writer(writerFunc(func(p []byte) (int, error) {
+		inv.Progress(string(p))
+		return buffer.Write(p)
+	}))
+	c.Output = masked
+	p, err := s.Place.Start(ctx, c)
+	if err != nil {
+		return s.failedStart(ctx, inv, args, err)
 	}
 	timeout := s.timeout(args.Timeout)
-	if !c.finishes(ctx, timeout) {
-		c.stop()
-		return core.Output{Text: cleanOutput(buffer.Finish())}, fmt.Errorf(
-			"stopped after %v; give a longer timeout, or set background if it is meant to keep running", timeout)
+	finished := finishes(ctx, p, timeout)
+	if !finished {
+		p.Stop()
 	}
-
-	out := core.Output{Text: cleanOutput(buffer.Finish()), Untrusted: fetches().MatchString(args.Command)}
-	footer := fmt.Sprint("exit_code: ", c.exitCode)
-	dir, err := s.carryOver(l.stateFile, inv.Scratch, env)
-	if dir != "" && dir != inv.Dir && args.Workdir == "" {
-		out.Dir, footer = dir, footer+", now in "+dir
+	masked.Flush()
+	exit := p.Exit()
+	out := core.Output{Text: cleanOutput(buffer.Finish()), Untrusted: fetches().MatchString(args.Command), Notice: exit.Notice}
+	if !finished {
+		return out, fmt.Errorf("stopped after %v; give a longer timeout, or set background if it is meant to keep running", timeout)
 	}
-	if c.lingers {
+	footer := fmt.Sprint("exit_code: ", exit.Code)
+	if exit.Dir != "" && exit.Dir != inv.Dir && args.Workdir == "" {
+		out.Dir, footer = exit.Dir, footer+", now in "+exit.Dir
+	}
+	if exit.Lingers {
 		footer += "; processes that it started may still run, unseen. Use background to follow one"
 	}
+	if exit.Note != "" {
+		footer += "; " + exit.Note
+	}
+	if s.Confined() && !slices.Contains(c.Grants, sandbox.GrantOutside) && exit.Code != 0 && looksBlocked(out.Text) {
+		footer += ". " + fmt.Sprintf(sandboxHint, map[bool]string{false: ", and no network"}[s.Network])
+	}
 	out.Text = strings.TrimLeft(out.Text+"\n["+footer+"]", "\n")
-	return out, err
+	return out, carryOver(inv.Scratch, exit.Env)
 }
-
-// fetches finds the programs that print what strangers wrote.
-var fetches = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(^|[\s;&|(/"'` + "`" + `])(curl|wget|https?|xh|lynx|w3m|gh|glab|himalaya|notmuch|mutt|yt-dlp)\s`)
-})
 
 func (s *Shell) timeout(seconds int) time.Duration {
 	if seconds <= 0 {
-		return s.opts.Timeout
+		return s.Timeout
 	}
-	limit := max(maxTimeout, s.opts.Timeout)
+	limit := max(maxTimeout, s.Timeout)
 	return time.Duration(min(seconds, int(limit.Seconds()))) * time.Second
 }
 
-func (c *child) finishes(ctx context.Context, timeout time.Duration) bool {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-	case <-time.After(timeout):
+// failedStart moves a session out of a directory that is gone. It runs nothing: the
+// command was meant for another place.
+func (s *Shell) failedStart(ctx context.Context, inv core.Invocation, args terminalArgs, err error) (core.Output, error) {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return core.Output{}, err
+	} else if args.Workdir != "" {
+		return core.Output{}, fmt.Errorf("workdir %s is not a folder; create it first, or leave it out (you are in %s)", args.Workdir, inv.Dir)
 	}
-	return isDone(c.done)
-}
-
-// missingDir moves a session out of a directory that is gone. It runs nothing:
-// the command was meant for another place.
-func missingDir(inv core.Invocation, args terminalArgs, dir string) (core.Output, error) {
-	if args.Workdir != "" {
-		return core.Output{}, fmt.Errorf("workdir %s is not a folder; create it first, or leave it out (you are in %s)", dir, inv.Dir)
-	}
-	parent := dir
-	for !isDir(parent) && parent != filepath.Dir(parent) {
+	parent, files := inv.Dir, s.Place.Files(ctx, inv.Workspace)
+	for info, err := files.Stat(parent); (err != nil || !info.IsDir()) && parent != filepath.Dir(parent); info, err = files.Stat(parent) {
 		parent = filepath.Dir(parent)
 	}
-	return core.Output{Dir: parent}, fmt.Errorf("nothing ran, because %s no longer exists; you are now in %s", dir, parent)
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return core.Output{Dir: parent}, fmt.Errorf("nothing ran, because %s no longer exists; you are now in %s", inv.Dir, parent)
 }
 
 type writerFunc func([]byte) (int, error)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package shell
+package local
 
 import (
 	"bytes"
@@ -78,15 +78,13 @@ func (g *guard) close() {
 }
 
 // start runs cmd in a session of its own, where it cannot read our terminal.
-func (g *guard) start(cmd *exec.Cmd, terminal bool) (*group, error) {
+func (g *guard) start(cmd *exec.Cmd, terminal bool, run func() (pid int, err error)) (*group, error) {
 	g.next++
 	mark := fmt.Sprintf("%s-%d.", g.mark, g.next)
 	cmd.Env, cmd.ExtraFiles = append(cmd.Env, mark), []*os.File{g.list}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: terminal}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	return &group{id: cmd.Process.Pid, mark: mark, list: g.list}, nil
+	pid, err := run()
+	return &group{id: pid, mark: mark, list: g.list}, err
 }
 
 // group is the processes of one command.
@@ -136,12 +134,4 @@ func openTerminal() (ours, theirs *os.File, err error) {
 		_ = pty.Setsize(ours, &pty.Winsize{Rows: 40, Cols: 160}) // programs cope with no size
 	}
 	return ours, theirs, err
-}
-
-// exitCode follows the shell's custom for a death by signal.
-func exitCode(exit *exec.ExitError) int {
-	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return exit.ExitCode()
 }

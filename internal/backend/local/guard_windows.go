@@ -1,4 +1,4 @@
-package shell
+package local
 
 import (
 	"errors"
@@ -15,7 +15,6 @@ import (
 const (
 	joinGuard = ``
 	printDir  = `pwd -W`
-	markName  = "TALARIA_OWNER"
 )
 
 // A guard is a job object that kills its processes when its last handle closes,
@@ -40,13 +39,13 @@ func newGuard() (*guard, error) {
 func (g *guard) gone() bool { return false }
 func (g *guard) close()     { _ = windows.CloseHandle(g.job) }
 
-func (g *guard) start(cmd *exec.Cmd, _ bool) (*group, error) {
+func (g *guard) start(cmd *exec.Cmd, _ bool, run func() (pid int, err error)) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
-	if err := cmd.Start(); err != nil {
+	if _, err := run(); err != nil {
 		return nil, errors.Join(err, windows.CloseHandle(job))
 	}
 	var assigned error
@@ -108,5 +107,3 @@ var findShell = sync.OnceValues(func() (string, error) {
 func openTerminal() (ours, theirs *os.File, err error) {
 	return nil, nil, errors.New("pty is not available on Windows; run the command without it")
 }
-
-func exitCode(exit *exec.ExitError) int { return exit.ExitCode() }

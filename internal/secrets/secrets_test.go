@@ -1,0 +1,48 @@
+package secrets
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	"github.com/talaria/talaria/internal/testkit"
+)
+
+func FuzzAStreamIsMaskedHoweverItIsSplit(f *testing.F) {
+	for size := range uint8(12) {
+		f.Add("a key-0123456789 b key-0123456789-long key-01234 key-0123456789", size)
+	}
+	f.Fuzz(func(t *testing.T, text string, size uint8) {
+		var m Masker
+		m.Add("A", "key-0123456789")
+		m.Add("B", "key-0123456789-long")
+		var got strings.Builder
+		w := m.Writer(&got)
+		for rest := text; rest != ""; rest = rest[min(int(size)+1, len(rest)):] {
+			_, err := w.Write([]byte(rest[:min(int(size)+1, len(rest))]))
+			testkit.OK(t, err)
+		}
+		w.Flush()
+		testkit.Equal(t, got.String(), m.Text(text))
+		testkit.Lacks(t, got.String(), "key-0123456789")
+	})
+}
+
+func TestWhatCountsAsASecret(t *testing.T) {
+	var m Masker
+	m.AddVariable("API_KEY", "made/up+key=1234", false)
+	m.AddVariable("DATABASE_URL", "postgres://app:made-up-pass@db/app", false)
+	m.AddVariable("POSTGRES_PASSWORD", "postgres", false)
+	m.AddVariable("BASE_URL", "https://example.com/v1", true)
+	m.AddVariable("ANYTHING", "made-up-other", true)
+	testkit.Equal(t, m.Text("made%2Fup%2Bkey%3D1234 postgres://app:made-up-pass@db https://example.com/v1 made-up-other"),
+		"[secret:API_KEY] postgres://app:[secret:DATABASE_URL]@db https://example.com/v1 [secret:ANYTHING]")
+	for _, before := range []string{"", "u", "u:"} {
+		testkit.Contains(t, m.Text(base64.StdEncoding.EncodeToString([]byte(before+"made/up+key=1234"))), Mark)
+	}
+}
+
+func TestCleanKeepsWhatProgramsNeed(t *testing.T) {
+	environ := strings.Fields("PATH=/bin OPENAI_API_KEY=a LC_ALL=C NPM_CONFIG__AUTH=a CARGO_REGISTRY_TOKEN=a GOPROXY=off https_proxy=p UNKNOWN=a")
+	testkit.Equal(t, Clean(environ), strings.Fields("PATH=/bin LC_ALL=C GOPROXY=off https_proxy=p"))
+}

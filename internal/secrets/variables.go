@@ -1,0 +1,53 @@
+package secrets
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+func hasWord(name, words string) bool {
+	parts := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '.' || r == '-' })
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(" "+words+" ", " "+part+" ") })
+}
+
+// Named reports whether a variable's name suggests a secret.
+func Named(name string) bool {
+	upper := strings.ToUpper(name)
+	return !hasWord(name, "SOCK FILE PATH DIR HOME") && name != "PWD" && (hasWord(name, "KEY KEYS APIKEY PASS PWD PAT AUTH COOKIE DSN WEBHOOK") ||
+		slices.ContainsFunc([]string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"}, func(word string) bool { return strings.Contains(upper, word) }))
+}
+
+// AddVariable makes a variable's value known if it is a secret, and any password in a URL.
+// In a file that is kept for secrets, every value is one unless its name says otherwise.
+func (m *Masker) AddVariable(name, value string, kept bool) {
+	if u, err := url.Parse(value); err == nil && u.User != nil {
+		password, _ := u.User.Password()
+		m.Add(name, password)
+	}
+	const plain = "URL HOST DIR PATH FILE HOME ID IDS USER USERS CHANNEL CHANNELS ROOM MODEL PORT NAME REGION TAG ADDRESS MODE ENV IMAGE ZONE TZ PROVIDER PROXY CWD"
+	isPath := strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && !strings.ContainsAny(value, "+=") || strings.HasPrefix(value, "~/")
+	if !isPath && (Named(name) || kept && !hasWord(name, plain)) {
+		m.Add(name, value)
+	}
+}
+
+const (
+	// passed are the variables that programs need to work, and prefixes those of whole families.
+	passed = `PATH HOME USER LOGNAME SHELL LANG LANGUAGE TERM COLORTERM TZ TMPDIR TMP TEMP EDITOR CI DISPLAY WAYLAND_DISPLAY SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS
+		HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY REQUESTS_CA_BUNDLE CURL_CA_BUNDLE DOCKER_HOST KUBECONFIG AWS_PROFILE AWS_REGION TALARIA_HOME
+		CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH MAKEFLAGS MANPATH SDKROOT DEVELOPER_DIR CLASSPATH VIRTUAL_ENV
+		GOPATH GOROOT GOBIN GOCACHE GOMODCACHE GOPROXY GOSUMDB GONOSUMDB GONOSUMCHECK GOPRIVATE GONOPROXY GOFLAGS GOTOOLCHAIN GOINSECURE GOENV GOWORK GOOS GOARCH GOTMPDIR
+		SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE USERNAME HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES`
+	prefixes = `LC_ XDG_ SSL_CERT_ GIT_AUTHOR_ GIT_COMMITTER_ GIT_SSL_ CGO_ CARGO_ RUST NODE_ NPM_CONFIG_ NVM_ PNPM_ YARN_ BUN_ DENO_ VOLTA_ PYTHON PIP_ UV_ POETRY_ PYENV_ CONDA_ MAMBA_
+		JAVA_ JDK_ MAVEN_ GRADLE_ ANDROID_ DOTNET_ GEM_ RBENV_ ASDF_ MISE_ NIX_ HOMEBREW_ CMAKE_ CUDA_`
+)
+
+// Clean returns the part of an environment that a child process gets: what programs need, and nothing that looks secret.
+func Clean(environ []string) []string {
+	names, families := strings.Fields(passed), strings.Fields(prefixes)
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		return !slices.Contains(names, name) && (Named(name) || !slices.ContainsFunc(families, func(prefix string) bool { return strings.HasPrefix(name, prefix) }))
+	})
+}

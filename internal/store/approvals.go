@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/talaria/talaria/internal/sqlite"
+)
+
+// Grant is something that the user has allowed to stand.
+type Grant struct {
+	Name string `json:"name"`
+	// Session is the only one that it is for, unless it is empty.
+	Session string    `json:"session,omitempty"`
+	Time    time.Time `json:"time"`
+}
+
+// Decision is what became of a call at the gate.
+type Decision struct {
+	Time    time.Time `json:"time"`
+	Session string    `json:"session"`
+	Tool    string    `json:"tool"`
+	Outcome string    `json:"outcome"`
+	Reason  string    `json:"reason"`
+}
+
+func (g Grant) insert(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, "INSERT INTO grants (session, name, time) SELECT "+number+", $2, $3 WHERE $1 = '' OR "+number+" IS NOT NULL ON CONFLICT DO NOTHING",
+		g.Session, g.Name, g.Time.UnixMilli())
+	return err
+}
+
+// Grant stores a grant.
+func (s *Store) Grant(ctx context.Context, g Grant) error { return s.write(ctx, g.insert) }
+
+// Decide records a decision and the grants that came of it, with the next commit.
+func (s *Store) Decide(d Decision, grants ...Grant) {
+	for _, g := range grants {
+		s.later(g.insert)
+	}
+	s.later(func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "INSERT INTO decisions (session, time, tool, outcome, reason) SELECT n, $2, $3, $4, $5 FROM sessions WHERE id = $1",
+			d.Session, d.Time.UnixMilli(), d.Tool, d.Outcome, d.Reason)
+		return err
+	})
+}
+
+// Standing returns the names of the grants that hold in a session.
+func (s *Store) Standing(ctx context.Context, id string) ([]string, error) {
+	return query(ctx, s, sqlite.Column[string], "SELECT name FROM grants WHERE session IS NULL OR session = "+number+" ORDER BY name", id)
+}
+
+// Grants returns them all, oldest first.
+func (s *Store) Grants(ctx context.Context) ([]Grant, error) {
+	return query(ctx, s, func(rows *sql.Rows) (g Grant, err error) {
+		var at int64
+		err = rows.Scan(&g.Name, &g.Session, &at)
+		g.Time = time.UnixMilli(at)
+		return g, err
+	}, "SELECT name, coalesce(id, ''), time FROM grants LEFT JOIN sessions ON n = session ORDER BY time, name")
+}
+
+// Revoke removes a grant from every session.
+func (s *Store) Revoke(ctx context.Context, name string) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE name = $1", name)
+		return err
+	})
+}
+
+// Decisions returns the newest, newest first.
+func (s *Store) Decisions(ctx context.Context, limit int) ([]Decision, error) {
+	return query(ctx, s, func(rows *sql.Rows) (d Decision, err error) {
+		var at int64
+		err = rows.Scan(&at, &d.Session, &d.Tool, &d.Outcome, &d.Reason)
+		d.Time = time.UnixMilli(at)
+		return d, err
+	}, "SELECT time, sessions.id, tool, outcome, reason FROM decisions JOIN sessions ON n = session ORDER BY decisions.id DESC LIMIT $1", limit)
+}

@@ -1,0 +1,135 @@
+package talaria
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/auth"
+	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/secrets"
+)
+
+func (r *Runtime) mask(text string) string { return r.settings.Vault.Masker.Text(text) }
+
+// maskedError keeps what the error is, for [errors.Is] and [errors.As].
+type maskedError struct {
+	error
+	text string
+}
+
+func (e maskedError) Error() string { return e.text }
+func (e maskedError) Unwrap() error { return e.error }
+
+func (r *Runtime) maskError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return maskedError{err, r.mask(err.Error())}
+}
+
+// learnSecrets makes known those of the settings and of our environment.
+func (r *Runtime) learnSecrets() {
+	masker, keys := r.settings.Vault.Masker, r.settings.KeyVariables()
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(keys, name) {
+			masker.Add(name, value)
+		} else {
+			masker.AddVariable(name, value, false)
+		}
+	}
+	config.Each(r.settings.File, func(key, value string) {
+		if config.IsSecret(key) && config.Unset(value) == "" && !filepath.IsAbs(value) && !strings.HasPrefix(value, "~") {
+			masker.Add(key, value)
+		}
+		masker.AddVariable("url", value, false)
+	})
+	r.learnFiles("")
+}
+
+// learnFiles reads the home's secrets again if they have changed, a workspace's, and those of any of the paths that is a .env file.
+func (r *Runtime) learnFiles(workspace string, paths ...string) {
+	masker, own, logins := r.settings.Vault.Masker, filepath.Join(r.Home(), config.EnvFile), filepath.Join(r.Home(), "auth.json")
+	if workspace != "" {
+		paths = append(slices.Clip(paths), filepath.Join(workspace, ".env"), filepath.Join(workspace, ".env.local"))
+	}
+	for _, path := range append(slices.Clip(paths), own) {
+		name := filepath.Base(path)
+		sample := slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
+		var file config.Config
+		if strings.HasPrefix(name, ".env") && !sample && r.changed(path) && file.ReadEnv(path) == nil {
+			for name, value := range file.Env {
+				masker.AddVariable(name, value, path == own)
+			}
+		}
+	}
+	if r.changed(logins) {
+		contents, _ := auth.File{Home: r.Home()}.Read() // the provider reports a file that cannot be read
+		for provider, entries := range contents.Pools {
+			for _, entry := range entries {
+				masker.Add(provider, entry.Token)
+				masker.Add(provider, entry.RefreshToken)
+			}
+		}
+	}
+}
+
+func (r *Runtime) changed(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	stamp := [2]int64{info.ModTime().UnixNano(), info.Size()}
+	seen, _ := r.stamps.Swap(path, stamp)
+	return seen != stamp
+}
+
+func (r *Runtime) maskInput(in core.Input) core.Input {
+	r.learnFiles("")
+	switch op := in.Op.(type) {
+	case core.Say:
+		op.Text = r.mask(op.Text)
+		in.Op = op
+	case core.Reply:
+		op.Text = r.mask(op.Text)
+		in.Op = op
+	}
+	return in
+}
+
+// maskModel covers a model that has pieced a secret together, and an error that quotes one.
+func (r *Runtime) maskModel(model core.Model) core.Model {
+	return core.ModelFunc(func(ctx context.Context, req core.Request, emit func(core.Delta)) (core.Message, error) {
+		var last core.Delta
+		stream := r.settings.Vault.Masker.Writer(secrets.Sink(func(text string) { emit(core.Delta{Kind: last.Kind, Text: text}) }))
+		reply, err := model.Generate(ctx, req, func(d core.Delta) {
+			if d.Kind != last.Kind {
+				stream.Flush()
+			}
+			if last = d; d.Kind == core.DeltaText || d.Kind == core.DeltaReasoning {
+				_, _ = stream.Write([]byte(d.Text)) // a sink cannot fail
+			} else {
+				d.Text = r.mask(d.Text)
+				emit(d)
+			}
+		})
+		stream.Flush()
+		reply.Parts = slices.Clone(reply.Parts)
+		for i, part := range reply.Parts {
+			if part.Call != nil {
+				reply.Parts[i].Call = &core.Call{ID: part.Call.ID, Name: part.Call.Name, Args: r.mask(part.Call.Args)}
+			} else if part.Opaque == nil { // signed reasoning has to go back as it came
+				reply.Parts[i].Text = r.mask(part.Text)
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			r.learnFiles("") // a login may have been refreshed
+			err = r.maskError(errors.Join(err, r.settings.Vault.Err()))
+		}
+		return reply, err
+	})
+}

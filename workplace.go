@@ -1,0 +1,140 @@
+package talaria
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/backend/local"
+	"github.com/talaria/talaria/internal/backend/remote"
+	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/guard"
+	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/policy"
+	"github.com/talaria/talaria/internal/prompt"
+	"github.com/talaria/talaria/internal/sandbox"
+	"github.com/talaria/talaria/internal/secrets"
+	"github.com/talaria/talaria/internal/tools/files"
+	"github.com/talaria/talaria/internal/tools/shell"
+)
+
+// openBackend chooses where commands run and files live. It starts nothing.
+func (r *Runtime) openBackend() (err error) {
+	cfg, options := r.settings, r.settings.Terminal.Common
+	root, profile := config.Locate(cfg.Home)
+	userHome, _ := os.UserHomeDir() // with none, there is none to protect
+	r.policy.Planner = &sandbox.Planner{Home: cfg.Home, Root: root, UserHome: userHome, Getenv: os.Getenv, Network: options.Network}
+	r.shell = &shell.Shell{Config: shell.Config{
+		Options: options, Confined: func() bool { return r.policy.Setting() == policy.Sandboxed },
+		Grants: r.store.Standing, Getenv: cfg.Getenv, Masker: cfg.Vault.Masker, Notify: r.notify,
+	}}
+	if !r.isLocal() {
+		r.policy.Setting = func() policy.Setting {
+			return map[bool]policy.Setting{false: policy.Remote, true: policy.Isolated}[cfg.Terminal.Remote.Isolated(options.Backend)]
+		}
+		r.shell.Place, err = remote.Open(options, cfg.Terminal.Remote, cfg.Home, cfg.Getenv)
+		return err
+	}
+	here := local.New(r.policy.Planner, options.Sandbox, func() []string { return append(secrets.Clean(os.Environ()), config.ProfileVariable+"="+profile) })
+	r.shell.Place, r.policy.Setting = here, func() policy.Setting {
+		if !options.Sandbox {
+			return policy.Unconfined
+		} else if !here.Confines() {
+			return policy.Bare
+		}
+		return policy.Sandboxed
+	}
+	return nil
+}
+
+func (r *Runtime) isLocal() bool { return r.settings.Terminal.Common.Backend == "local" }
+
+// Confinement says where commands run, and what holds them, in a sentence.
+func (r *Runtime) Confinement() string {
+	return map[policy.Setting]string{
+		policy.Sandboxed: "Commands run in the sandbox.", policy.Bare: noSandbox, policy.Unconfined: "Commands run with the sandbox switched off.",
+		policy.Remote: "Commands run on the " + r.settings.Terminal.Common.Backend + " backend.", policy.Isolated: "Commands run in an isolated " + r.settings.Terminal.Common.Backend + " container.",
+	}[r.policy.Setting()]
+}
+
+const noSandbox = "This system has no sandbox, so every command that could change something is asked about. Use the docker backend, or set terminal.sandbox to off to accept the risk."
+
+// Workspace returns the folder for sessions that no person launched from a directory, such
+// as scheduled ones: terminal.cwd if that is an absolute path, or else workspace in the home.
+func (r *Runtime) Workspace() (string, error) {
+	dir := r.settings.Terminal.Common.Dir
+	if filepath.IsAbs(dir) && r.isLocal() {
+		return dir, nil
+	}
+	dir = filepath.Join(r.Home(), "workspace")
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func (r *Runtime) fileTools() []core.Tool {
+	// Saved outputs and skills are on this machine, wherever commands run.
+	isHere := func(inv core.Invocation, path string) bool {
+		return r.isLocal() || path != "" && (paths.Within(paths.Real(inv.Scratch), paths.Real(path)) || paths.Within(paths.Real(filepath.Join(r.Home(), "skills")), paths.Real(path)))
+	}
+	return files.Place{
+		Files: func(ctx context.Context, inv core.Invocation, path string) backend.Files {
+			if isHere(inv, path) {
+				return local.Files{}
+			}
+			return r.shell.Place.Files(ctx, inv.Workspace)
+		},
+		Hidden: func(ctx context.Context, inv core.Invocation) func(string, fs.FileInfo) bool {
+			if !r.isLocal() {
+				return func(path string, _ fs.FileInfo) bool {
+					return !paths.Within(r.Home(), path) && sandbox.IsCredential(path)
+				}
+			}
+			standing, _ := r.store.Standing(ctx, inv.Session) // without them it hides more
+			return r.policy.Hidden(inv.Session, inv.Workspace, standing)
+		},
+	}.Tools()
+}
+
+// guarded surrounds a tool: it starts in the backend's directory, what it changes has a
+// checkpoint, and what it returns is masked.
+func (r *Runtime) guarded(tool core.Tool) core.Tool {
+	placed := func(inv core.Invocation) core.Invocation {
+		if inv.Dir == inv.Workspace {
+			inv.Dir = r.shell.Place.Dir(inv.Workspace)
+		}
+		return inv
+	}
+	effects := func(inv core.Invocation) (core.Effects, error) {
+		if tool.Effects == nil {
+			return core.Effects{}, nil
+		}
+		return tool.Effects(placed(inv))
+	}
+	return core.Tool{ToolSpec: tool.ToolSpec, Effects: effects, Run: func(ctx context.Context, inv core.Invocation) (core.Output, error) {
+		e, _ := effects(inv) // the gate has seen any error
+		r.learnFiles(inv.Workspace, e.Reads...)
+		notice := r.checkpoint(ctx, inv, e)
+		out, err := tool.Run(ctx, placed(inv))
+		out.Text, out.Detail, out.Notice = r.mask(out.Text), r.mask(out.Detail), r.mask(strings.TrimSpace(notice+" "+out.Notice))
+		return out, r.maskError(err)
+	}}
+}
+
+// nestedContext is for this machine only: the paths of another mean nothing here.
+func (r *Runtime) nestedContext(workspace, path string, known func(string) bool) (files, notes []string, warning string) {
+	if r.isLocal() {
+		files, notes = prompt.Nested(workspace, path, known, func(text string) { warning = strings.TrimSpace(warning + " " + text) })
+	}
+	for i, note := range notes {
+		notes[i] = r.mask(note)
+	}
+	return files, notes, warning
+}
+
+// HTTPClient returns a client for a tool that fetches what a model names. At every hop it
+// refuses private addresses, unless security.allow_private_urls is set.
+func (r *Runtime) HTTPClient() *http.Client { return guard.Client(r.settings.Security.AllowPrivate) }
