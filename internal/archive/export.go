@@ -10,6 +10,7 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -70,7 +71,7 @@ func Read(r io.Reader, foreign func(line []byte) (Session, bool)) iter.Seq2[Sess
 }
 
 // An id names files, so it must be plain.
-var plainID = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+var plainID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]{0,127}$`) })
 
 func parse(raw []byte, foreign func([]byte) (Session, bool)) (s Session, err error) {
 	switch err = json.Unmarshal(raw, &s); {
@@ -90,7 +91,7 @@ func parse(raw []byte, foreign func([]byte) (Session, bool)) (s Session, err err
 
 // Check reports what would keep the session from being stored and resumed.
 func (s Session) Check() error {
-	if !plainID.MatchString(s.ID) {
+	if !plainID().MatchString(s.ID) {
 		return fmt.Errorf("its id %.40q must be letters, digits, dots, dashes and underscores", s.ID)
 	}
 	if len(s.Entries) == 0 {

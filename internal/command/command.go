@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
@@ -70,11 +71,11 @@ func All() []Command {
 	}
 }
 
-var syntax = regexp.MustCompile(`(?s)^/([\pL\pN_][\pL\pN_.-]*)(?:\s+(.*))?$`)
+var syntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^/([\pL\pN_][\pL\pN_.-]*)(?:\s+(.*))?$`) })
 
 // Is reports whether text begins with the whole name of a command or a skill.
 func Is(rt *talaria.Runtime, text string) bool {
-	m := syntax.FindStringSubmatch(strings.TrimSpace(text))
+	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
 	return m != nil && (slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(m[1])) }) ||
 		slices.ContainsFunc(rt.Skills(), func(s talaria.Skill) bool { return skills.Same(s.Name, m[1]) }))
 }
@@ -82,7 +83,7 @@ func Is(rt *talaria.Runtime, text string) bool {
 // Run runs text if it is a command, which a path such as /etc/hosts is not. A
 // unique prefix of a name will do. Call it only on an authorised person's own words.
 func Run(ctx context.Context, c Conversation, text string) (reply string, isCommand bool, err error) {
-	m := syntax.FindStringSubmatch(strings.TrimSpace(text))
+	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
 	if m == nil {
 		return "", false, nil
 	}

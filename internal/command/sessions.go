@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
 
 	"github.com/talaria/talaria"
@@ -105,15 +106,15 @@ func rewind(retry bool) func(context.Context, Conversation, string) (string, err
 	}
 }
 
-var atFlag = regexp.MustCompile(`(?:^|\s)--at(?:[= ]\s*#?(\S*))?`)
+var atFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|\s)--at(?:[= ]\s*#?(\S*))?`) })
 
 func cutAt(args string) (rest string, at int64, err error) {
-	if m := atFlag.FindStringSubmatch(args); m != nil {
+	if m := atFlag().FindStringSubmatch(args); m != nil {
 		if at, _ = strconv.ParseInt(m[1], 10, 64); at < 1 {
 			return "", 0, errors.New("--at takes a message's number; /history shows them")
 		}
 	}
-	return strings.TrimSpace(atFlag.ReplaceAllString(args, "")), at, nil
+	return strings.TrimSpace(atFlag().ReplaceAllString(args, "")), at, nil
 }
 
 func branch(ctx context.Context, c Conversation, args string) (string, error) {
@@ -198,14 +199,14 @@ func status(ctx context.Context, c Conversation, _ string) (string, error) {
 	return strings.Join(lines, "\n"), err
 }
 
-var hereArgs = regexp.MustCompile(`^here(?:\s+(\S+))?$`)
+var hereArgs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^here(?:\s+(\S+))?$`) })
 
 func compress(ctx context.Context, c Conversation, args string) (string, error) {
 	if c.Session() == "" {
 		return "", errNoMessages
 	}
 	op := core.Compact{Focus: args}
-	if m := hereArgs.FindStringSubmatch(args); m != nil {
+	if m := hereArgs().FindStringSubmatch(args); m != nil {
 		op = core.Compact{}
 		if op.Spare, _ = strconv.Atoi(cmp.Or(m[1], "2")); op.Spare < 1 {
 			return "", errors.New("write it as /compress here N, with a number from 1")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -48,12 +49,12 @@ func (r row) time(column string, otherwise time.Time) time.Time {
 	return otherwise
 }
 
-var oddInID = regexp.MustCompile(`^\W|[^\w.-]`)
+var oddInID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\W|[^\w.-]`) })
 
 // id keeps an id unless it could not name a file.
 func (r row) id(column string) string {
 	id := r.text(column)
-	if plain := oddInID.ReplaceAllString(id, "_"); plain != id || len(id) > 128 {
+	if plain := oddInID().ReplaceAllString(id, "_"); plain != id || len(id) > 128 {
 		return fmt.Sprintf("%.100s_%.4x", plain, sha256.Sum256([]byte(id)))
 	}
 	return id

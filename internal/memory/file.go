@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/talaria/talaria/internal/config"
@@ -26,7 +27,7 @@ const delimiter = "\n§\n"
 // Targets are the two files, by the names that the tool knows them by.
 var Targets = []string{"user", "memory"}
 
-var betweenEntries = regexp.MustCompile(`(?m)^[\pZ\t]*§[\pZ\t]*\r?$`)
+var betweenEntries = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[\pZ\t]*§[\pZ\t]*\r?$`) })
 
 // File returns the path of a target's file in a home, whatever case it was saved in.
 func File(home, target string) string {
@@ -48,7 +49,7 @@ func Read(home, target string) ([]string, error) {
 }
 
 func split(text string) (entries []string) {
-	for _, entry := range betweenEntries.Split(text, -1) {
+	for _, entry := range betweenEntries().Split(text, -1) {
 		if entry = strings.TrimSpace(textfile.WithNewline(entry, "\n")); entry != "" {
 			entries = append(entries, entry)
 		}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -183,7 +184,7 @@ func compose(target string, entries []string, args arguments, content string) (e
 	return edit, entries, err
 }
 
-var listItem = regexp.MustCompile(`^\s*([-*+]|\d+[.)])\s+`)
+var listItem = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*([-*+]|\d+[.)])\s+`) })
 
 // locate finds the one entry that has a part. Where people have written a list, or a
 // file with no § at all, each line is a fact, and only that line is swapped.
@@ -202,14 +203,14 @@ func locate(entries []string, part, content string) (Swap, error) {
 	lines := strings.Split(entries[at], "\n")
 	i := slices.IndexFunc(lines, has)
 	switch {
-	case i < 0 || len(lines) == 1 || len(entries) > 1 && !listItem.MatchString(lines[i]):
+	case i < 0 || len(lines) == 1 || len(entries) > 1 && !listItem().MatchString(lines[i]):
 		return Swap{entries[at], content, at}, nil
 	case slices.ContainsFunc(lines[i+1:], has):
 		return Swap{}, fmt.Errorf("several lines have %q; give more of one", part)
 	case content == "":
 		lines = slices.Delete(lines, i, i+1)
 	default:
-		lines[i] = listItem.FindString(lines[i]) + listItem.ReplaceAllString(content, "")
+		lines[i] = listItem().FindString(lines[i]) + listItem().ReplaceAllString(content, "")
 	}
 	return Swap{entries[at], strings.TrimSpace(strings.Join(lines, "\n")), at}, nil
 }

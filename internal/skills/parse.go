@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/talaria/talaria/internal/config"
@@ -57,8 +58,8 @@ type prerequisites struct {
 }
 
 var (
-	fence      = regexp.MustCompile(`(?m)^(---+|\.\.\.)[\pZ\t]*$`)
-	field      = regexp.MustCompile(`^["']?([A-Za-z][\w-]*)["']?[\pZ\t]*:[\pZ\t]*`)
+	fence      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(---+|\.\.\.)[\pZ\t]*$`) })
+	field      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^["']?([A-Za-z][\w-]*)["']?[\pZ\t]*:[\pZ\t]*`) })
 	structured = strings.Fields("platforms disable-model-invocation required_environment_variables required_credential_files required_commands prerequisites metadata")
 )
 
@@ -67,7 +68,7 @@ var (
 // folder's name and the body.
 func Parse(data []byte, folder string) (m Meta, body string) {
 	body = strings.TrimSpace(strings.TrimPrefix(textfile.Clean(data), "\uFEFF"))
-	if at := fence.FindAllStringIndex(body, 2); len(at) == 2 && at[0][0] == 0 {
+	if at := fence().FindAllStringIndex(body, 2); len(at) == 2 && at[0][0] == 0 {
 		for key, value := range fields(body[at[0][1]:at[1][0]]) {
 			switch {
 			case key == "name":
@@ -99,7 +100,7 @@ func fields(front string) map[string]string {
 	indent := front[:len(front)-len(strings.TrimLeft(front, " \t"))]
 	for line := range strings.Lines(front) {
 		line = strings.TrimPrefix(line, indent)
-		if m := field.FindStringSubmatch(line); m != nil {
+		if m := field().FindStringSubmatch(line); m != nil {
 			key = strings.ToLower(m[1])
 			all[key] = line[len(m[0]):]
 		} else if !strings.HasPrefix(line, "#") && len(all[key]) < 20_000 {

@@ -76,7 +76,7 @@ func migrationTable(m *hermes.Migration) string {
 	for _, r := range m.Rows {
 		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\n", r.Profile, r.What, r.Came, r.There, r.Left)
 		for _, note := range r.Notes {
-			notes.WriteString(fmt.Sprintf("\n%s, %s: %s", r.Profile, r.What, note))
+			fmt.Fprintf(&notes, "\n%s, %s: %s", r.Profile, r.What, note)
 		}
 	}
 	_ = w.Flush() // a builder takes everything

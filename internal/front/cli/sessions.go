@@ -177,9 +177,9 @@ func stats(ctx context.Context, rt *talaria.Runtime, _ []string) (report, error)
 	defer db.Close()
 	s, err := db.Stats(ctx)
 	var text strings.Builder
-	text.WriteString(fmt.Sprintf("%s and %s, in %.1f MB", count(s.Sessions, "session"), count(s.Messages, "message"), float64(s.Bytes)/1e6))
+	fmt.Fprintf(&text, "%s and %s, in %.1f MB", count(s.Sessions, "session"), count(s.Messages, "message"), float64(s.Bytes)/1e6)
 	for _, source := range slices.Sorted(maps.Keys(s.BySource)) {
-		text.WriteString(fmt.Sprintf("\n  %s: %d", source, s.BySource[source]))
+		fmt.Fprintf(&text, "\n  %s: %d", source, s.BySource[source])
 	}
 	return report{s, text.String()}, err
 }

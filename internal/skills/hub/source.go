@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/internal/archive"
@@ -49,11 +50,19 @@ type source struct {
 }
 
 var (
-	repository = regexp.MustCompile(`^(?:github:|skills-sh/)?([\w-]+/[\w.-]+)(?:@([\w.-]+))?(?:/(.*))?$`)
-	githubPage = regexp.MustCompile(`^https://(?:github\.com|skills\.sh)/([\w-]+/[\w.-]+?)(?:\.git)?(?:/(?:(?:tree|blob)/([^/]+)/?)?(.*))?$`)
-	gitAddress = regexp.MustCompile(`^(git\+|git://|ssh://|file://|[\w.-]+@[\w.-]+:)|^https?://.*\.git/?$`)
-	download   = regexp.MustCompile(`(?i)^https?://[^?]*\.(md|zip|skill|tar\.gz|tgz)(\?.*)?$`)
-	site       = regexp.MustCompile(`^https?://[^/]+(/?$|/(.*/)?\.well-known/)`)
+	repository = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:github:|skills-sh/)?([\w-]+/[\w.-]+)(?:@([\w.-]+))?(?:/(.*))?$`)
+	})
+	githubPage = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^https://(?:github\.com|skills\.sh)/([\w-]+/[\w.-]+?)(?:\.git)?(?:/(?:(?:tree|blob)/([^/]+)/?)?(.*))?$`)
+	})
+	gitAddress = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(git\+|git://|ssh://|file://|[\w.-]+@[\w.-]+:)|^https?://.*\.git/?$`)
+	})
+	download = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^https?://[^?]*\.(md|zip|skill|tar\.gz|tgz)(\?.*)?$`)
+	})
+	site = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^https?://[^/]+(/?$|/(.*/)?\.well-known/)`) })
 )
 
 // parseSource reads an identifier. What follows a # picks a skill in it.
@@ -61,20 +70,20 @@ func parseSource(id string) (s source, ok bool) {
 	at, pick, _ := strings.Cut(strings.TrimSpace(id), "#")
 	folder, _ := filepath.Abs(paths.Abs("", at))
 	_, missing := os.Stat(folder)
-	m := githubPage.FindStringSubmatch(at)
+	m := githubPage().FindStringSubmatch(at)
 	switch rest, wellKnown := strings.CutPrefix(at, "well-known:"); {
 	case m != nil:
 		s = source{"github", m[1], m[2], m[3]}
-	case wellKnown || site.MatchString(at) && !download.MatchString(at):
+	case wellKnown || site().MatchString(at) && !download().MatchString(at):
 		s = source{kind: "well-known", at: rest}
-	case download.MatchString(at):
+	case download().MatchString(at):
 		s = source{kind: "url", at: at}
-	case gitAddress.MatchString(at), strings.HasPrefix(at, "http://"), strings.HasPrefix(at, "https://"):
+	case gitAddress().MatchString(at), strings.HasPrefix(at, "http://"), strings.HasPrefix(at, "https://"):
 		s = source{kind: "git", at: at}
 	case at != "" && (missing == nil || filepath.IsAbs(at) || at[0] == '.' || at[0] == '~'):
 		s = source{kind: "folder", at: folder}
-	case repository.MatchString(at):
-		m = repository.FindStringSubmatch(at)
+	case repository().MatchString(at):
+		m = repository().FindStringSubmatch(at)
 		s = source{"github", m[1], m[2], m[3]}
 	default:
 		return s, false
