@@ -305,3 +305,13 @@ func TestPersonalityArrivesAsANoteAndKeepsThePrefix(t *testing.T) {
 	u.ok("config", "set", "display.personality", "pirate")
 	testkit.Contains(t, u.prompt(), "Talk like a pirate.")
 }
+
+func TestChangeThatAHandEditMadeStaleIsRefusedWithAdvice(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, obedient)
+	testkit.Write(t, u.home, "skills/bake/SKILL.md", skillText("bake", "Heat to 180."))
+	u.ok("-z", order("memory", "action", "add", "content", "Likes tea.")+order("skill_manage", "action", "patch", "name", "bake", "old_string", "180", "new_string", "220"))
+	testkit.Write(t, u.home, "memories/MEMORY.md", "Likes green tea.", "skills/bake/SKILL.md", skillText("bake", "Heat to 190."))
+	testkit.Contains(t, u.fails(1, "memory", "undo"), "has changed since", "edit it by hand")
+	testkit.Contains(t, u.fails(1, "skills", "approve", "2"), "has changed since", "talaria skills reject 2")
+}

@@ -32,10 +32,13 @@ const (
 // ReviewPrefix and a session's id make the id of the session that reviews it.
 const ReviewPrefix = "review_"
 
+// ErrChanged is wrapped by the error of an edit that no longer fits the files.
+var ErrChanged = errors.New("has changed since, and is left as it is")
+
 // Edit is what a change does to files. It is stored as JSON.
 type Edit interface {
-	// Apply makes the edit in a home, or takes it back. Doing so twice does no harm,
-	// and what has been changed by another hand since is not overwritten.
+	// Apply makes the edit in a home, or takes it back. Doing so twice does no harm.
+	// What has been changed by another hand since is not overwritten: that is [ErrChanged].
 	Apply(ctx context.Context, home string, undo bool) error
 	Diff() string
 }
@@ -145,7 +148,12 @@ func (j *Journal) Move(ctx context.Context, id int64, to string) error {
 		if err == nil && to != Rejected {
 			err = edit.Apply(context.WithoutCancel(ctx), j.Home, to == Undone)
 		}
-		if err != nil {
+		switch stale := errors.Is(err, ErrChanged); {
+		case stale && c.State == Pending:
+			return fmt.Errorf("change %d: %w; ask the agent for it anew, and drop this one with: talaria %s reject %[1]d", id, err, c.Kind)
+		case stale:
+			return fmt.Errorf("change %d: %w; edit it by hand, or first undo a later change to it if \"talaria %s log\" shows one", id, err, c.Kind)
+		case err != nil:
 			return fmt.Errorf("change %d: %w", id, err)
 		}
 		return j.Store.SetChangeState(ctx, id, to)

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/journal"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -89,9 +90,9 @@ func (e *Edit) on(entries []string, undo bool) ([]string, error) {
 			entries = slices.Delete(entries, at, at+1)
 		case at >= 0:
 			entries[at] = s.New
-		case there:
+		case there && s.New != "": // an entry to remove that is not found may have been reworded
 		case s.Old != "":
-			return nil, fmt.Errorf("the entry %.60q has changed since; undo the later change first, or edit the file", s.Old)
+			return nil, fmt.Errorf("the entry %.60q %w", s.Old, journal.ErrChanged)
 		case undo:
 			entries = slices.Insert(entries, min(max(s.At, 0), len(entries)), s.New)
 		default:

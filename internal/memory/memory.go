@@ -159,6 +159,9 @@ func (m Memory) plan(args arguments) (p journal.Plan, err error) {
 func compose(target string, entries []string, args arguments, content string) (edit *Edit, _ []string, err error) {
 	edit = &Edit{Target: target}
 	take := func(s Swap) {
+		if slices.Contains(entries, s.New) {
+			s.New = "" // or undoing this would take away the entry that was there before
+		}
 		edit.Swaps = append(edit.Swaps, s)
 		entries, _ = (&Edit{Swaps: []Swap{s}}).on(entries, false) // its Old has just been found
 	}
@@ -208,12 +211,18 @@ func locate(entries []string, part, content string) (Swap, error) {
 	case slices.ContainsFunc(lines[i+1:], has):
 		return Swap{}, fmt.Errorf("several lines have %q; give more of one", part)
 	case content == "":
-		lines = slices.Delete(lines, i, i+1)
+		end := i + 1
+		for end < len(lines) && indent(lines[end]) > indent(lines[i]) { // what is nested under it
+			end++
+		}
+		lines = slices.Delete(lines, i, end)
 	default:
 		lines[i] = listItem().FindString(lines[i]) + listItem().ReplaceAllString(content, "")
 	}
 	return Swap{entries[at], strings.TrimSpace(strings.Join(lines, "\n")), at}, nil
 }
+
+func indent(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
 // departed returns the text that an edit takes out.
 func departed(e *Edit) (gone []string) {

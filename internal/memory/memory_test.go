@@ -17,6 +17,27 @@ func TestListWrittenByHandChangesALineAtATime(t *testing.T) {
 	testkit.Fails(t, err, "several lines")
 }
 
+func TestRemovedBulletTakesItsSubBulletsAlong(t *testing.T) {
+	_, after, err := compose("user", split("- pets\n  - a cat\n    called Mo\n- tea\n  - green"), arguments{Action: "remove", OldText: "pets"}, "")
+	testkit.OK(t, err)
+	testkit.Equal(t, after, []string{"- tea\n  - green"})
+}
+
+func TestEditRefusesToRemoveAnEntryThatWasReworded(t *testing.T) {
+	for undo, swap := range map[bool]Swap{true: {New: "Likes tea."}, false: {Old: "Likes tea."}} {
+		_, err := (&Edit{Swaps: []Swap{swap}}).on([]string{"Likes green tea."}, undo)
+		testkit.Fails(t, err, "has changed since")
+	}
+}
+
+func TestUndoKeepsAnEntryThatAReplacementRepeated(t *testing.T) {
+	edit, after, err := compose("user", []string{"a", "b"}, arguments{Action: "replace", OldText: "a"}, "b")
+	testkit.OK(t, err)
+	undone, err := edit.on(after, true)
+	testkit.OK(t, err)
+	testkit.Equal(t, undone, []string{"a", "b"})
+}
+
 // An edit does what its call said, and undoing it brings back every entry.
 func FuzzEdit(f *testing.F) {
 	f.Add("a one\r\n § \r\n- b\n- c\n§\nd", "c", "new")

@@ -85,7 +85,7 @@ func (e *Edit) write(dir string, undo bool) error {
 		now, err := textfile.Read(filepath.Join(dir, f.Name), MaxFile)
 		is := func(content []byte) bool { return (err != nil) == (content == nil) && bytes.Equal(now, content) }
 		if !is(f.Old) && !is(f.New) {
-			return fmt.Errorf("%s has changed since, and is left as it is; undo any later change first", filepath.Join(dir, f.Name))
+			return fmt.Errorf("%s %w", filepath.Join(dir, f.Name), journal.ErrChanged)
 		}
 	}
 	for _, f := range files {
