@@ -89,7 +89,11 @@ func learns(setup core.Setup, tool string) bool {
 	return setup.Job == "" && setup.Source != store.ReviewSource && slices.ContainsFunc(setup.Tools, func(t core.ToolSpec) bool { return t.Name == tool })
 }
 
-var errFollowed = errors.New("that is being done already")
+var (
+	errFollowed = errors.New("that is being done already")
+	// errTooLittle is how a task leaves entries until there are more.
+	errTooLittle = errors.New("too little is new")
+)
 
 // follow hands a task the entries that it has not seen, and stores how far it got.
 func (r *Runtime) follow(ctx context.Context, id, task string, do func(core.Setup, []core.Entry) (done int64, err error)) error {
@@ -113,6 +117,8 @@ func (r *Runtime) follow(ctx context.Context, id, task string, do func(core.Setu
 	}
 	if ctx.Err() != nil && done <= place.Done {
 		return err
+	} else if errors.Is(err, errTooLittle) {
+		again, err = again.AddDate(100, 0, 0), nil // the next turn makes it due
 	} else if task == reviewTask {
 		again = again.Add(idleChat)
 	}

@@ -21,7 +21,7 @@ const (
 	maxReviewSteps = 10
 	// maxBacklog bounds the bill for the one-shots that a script has left behind.
 	maxBacklog = 10
-	// A greeting is not worth a review.
+	// A greeting is not worth a review that nobody asked for.
 	leastReviewed = 8
 )
 
@@ -35,8 +35,13 @@ func (r *Runtime) reviews() bool {
 // as memory or skills, and mend skills that proved wrong. It returns a line about each
 // change. The runtime does this by itself while [Runtime.Drive] runs.
 func (r *Runtime) Review(ctx context.Context, id string) (changes []string, err error) {
+	return r.reviewNew(ctx, id, 1)
+}
+
+// reviewNew leaves fewer than least bytes for a later review.
+func (r *Runtime) reviewNew(ctx context.Context, id string, least int) (changes []string, err error) {
 	err = r.follow(ctx, id, reviewTask, func(setup core.Setup, entries []core.Entry) (int64, error) {
-		if changes, err = r.review(ctx, id, setup, entries); err != nil {
+		if changes, err = r.review(ctx, id, setup, entries, least); err != nil {
 			return 0, err
 		}
 		return entries[len(entries)-1].Seq, nil
@@ -65,7 +70,7 @@ func (r *Runtime) reviewDue(ctx context.Context) error {
 	}
 	for i := 0; i < len(ids) && err == nil; i++ {
 		var changes []string
-		if changes, err = r.Review(ctx, ids[i]); errors.Is(err, errFollowed) {
+		if changes, err = r.reviewNew(ctx, ids[i], leastReviewed); errors.Is(err, errFollowed) {
 			err = nil
 		}
 		r.announce(changes)
@@ -74,15 +79,17 @@ func (r *Runtime) reviewDue(ctx context.Context) error {
 }
 
 // review runs a session of its own, so that its calls pass the same gate, and then deletes it.
-func (r *Runtime) review(ctx context.Context, of string, original core.Setup, entries []core.Entry) (changes []string, err error) {
+func (r *Runtime) review(ctx context.Context, of string, original core.Setup, entries []core.Entry, least int) (changes []string, err error) {
 	messages, said := summary.Messages(session.Conversation(entries)), 0
 	for _, m := range messages {
 		if m.Role != core.RoleAssistant {
 			said += len(m.Text()) + leastReviewed*len(m.Results)
 		}
 	}
-	if said < leastReviewed || !learns(original, "memory") && !learns(original, "skill_manage") {
+	if !learns(original, "memory") && !learns(original, "skill_manage") {
 		return nil, nil
+	} else if said < least {
+		return nil, errTooLittle
 	}
 	id := journal.ReviewPrefix + of
 	_, window, err := r.reviewer(ctx, session.Use{Session: id})

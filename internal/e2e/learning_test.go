@@ -315,3 +315,24 @@ func TestChangeThatAHandEditMadeStaleIsRefusedWithAdvice(t *testing.T) {
 	testkit.Contains(t, u.fails(1, "memory", "undo"), "has changed since", "edit it by hand")
 	testkit.Contains(t, u.fails(1, "skills", "approve", "2"), "has changed since", "talaria skills reject 2")
 }
+
+func TestShortMessageIsReviewedWhenAskedOrWithTheNextOne(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	reviews := u.helper("background_review", 32_000, reviewer)
+	u.ok("-z", "metric")
+	testkit.Contains(t, u.ok("-c", "-z", "/learn"), "Remembered: Uses metric units.")
+
+	u.ok("-z", "use uv")
+	id, before := u.latest(), len(reviews.Requests())
+	s := u.terminal()
+	s.answer("> ", "hi\n")
+	testkit.Eventually(t, "it to be passed over", func() bool {
+		return u.scalar("SELECT count(*) FROM followups JOIN sessions ON n = session WHERE id = '"+id+"' AND due > (unixepoch() + 86400) * 1000") == "1"
+	})
+	s.leave()
+	testkit.Equal(t, len(reviews.Requests()), before)
+	u.ok("-r", id, "-z", "and ruff")
+	u.ok("-r", id, "-z", "/learn")
+	testkit.Contains(t, said(reviews.Requests()[before]), "use uv", "and ruff")
+}
