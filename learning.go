@@ -82,6 +82,8 @@ type Skill struct {
 	Dir    string `json:"dir,omitempty"`
 	// Problems say what it needs and this machine lacks.
 	Problems []string `json:"problems,omitempty"`
+	// Hides has the folders of other skills with its name.
+	Hides []string `json:"hides,omitempty"`
 }
 
 // Skills lists the skills that are not disabled.
@@ -89,7 +91,7 @@ func (r *Runtime) Skills() []Skill {
 	var all []Skill
 	for _, s := range r.skills.All() {
 		problems := slices.DeleteFunc(append(r.skills.Missing(s), s.Problem), func(p string) bool { return p == "" })
-		all = append(all, Skill{s.Name, s.Description, s.Category, s.Origin, s.Dir, problems})
+		all = append(all, Skill{s.Name, s.Description, s.Category, s.Origin, s.Dir, problems, s.Hides})
 	}
 	return all
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,20 +74,29 @@ func All() []Command {
 
 var syntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^/([\pL\pN_][\pL\pN_.-]*)(?:\s+(.*))?$`) })
 
-// Is reports whether text begins with the whole name of a command or a skill.
-func Is(rt *talaria.Runtime, text string) bool {
-	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
-	return m != nil && (slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(m[1])) }) ||
-		slices.ContainsFunc(rt.Skills(), func(s talaria.Skill) bool { return skills.Same(s.Name, m[1]) }))
+// Taken reports whether a built-in command has a name.
+func Taken(name string) bool {
+	return slices.ContainsFunc(All(), func(cmd Command) bool { return slices.Contains(cmd.Names, strings.ToLower(name)) })
 }
 
-// Run runs text if it is a command, which a path such as /etc/hosts is not. A
-// unique prefix of a name will do. Call it only on an authorised person's own words.
-func Run(ctx context.Context, c Conversation, text string) (reply string, isCommand bool, err error) {
+// Is reports whether text is meant as a command, known or not. One that begins with
+// a path, such as /etc/hosts or /tmp, is not.
+func Is(rt *talaria.Runtime, text string) bool {
 	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
 	if m == nil {
+		return false
+	}
+	_, missing := os.Lstat("/" + m[1])
+	return missing != nil || Taken(m[1]) || slices.ContainsFunc(rt.Skills(), func(s talaria.Skill) bool { return skills.Same(s.Name, m[1]) })
+}
+
+// Run runs text if it [Is] a command. A unique prefix of a name will do. Call it only
+// on an authorised person's own words.
+func Run(ctx context.Context, c Conversation, text string) (reply string, isCommand bool, err error) {
+	if !Is(c.Runtime(), text) {
 		return "", false, nil
 	}
+	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
 	name := strings.ToLower(m[1])
 	found := slices.DeleteFunc(All(), func(cmd Command) bool { return !slices.Contains(cmd.Names, name) })
 	if len(found) == 0 {

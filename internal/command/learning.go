@@ -153,6 +153,12 @@ func Skills(_ context.Context, rt *talaria.Runtime, query string) (string, error
 		for _, problem := range s.Problems {
 			fmt.Fprintf(w, "\t\t! %s\n", problem)
 		}
+		for _, dir := range s.Hides {
+			fmt.Fprintf(w, "\t\t! %s hides %s, which has the same name; rename one to have both\n", s.Dir, dir)
+		}
+		if Taken(s.Name) {
+			fmt.Fprintf(w, "\t\t! /%s is a built-in command; rename the skill, or use: talaria -s %[1]s\n", s.Name)
+		}
 	}
 	err := w.Flush()
 	return cmp.Or(strings.TrimRight(b.String(), "\n"), "No skill matches."), err

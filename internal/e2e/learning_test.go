@@ -336,3 +336,34 @@ func TestShortMessageIsReviewedWhenAskedOrWithTheNextOne(t *testing.T) {
 	u.ok("-r", id, "-z", "/learn")
 	testkit.Contains(t, said(reviews.Requests()[before]), "use uv", "and ruff")
 }
+
+func TestManualSkillIsReadOnlyWhenTheUserCallsIt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, obedient)
+	testkit.Write(t, u.home, "skills/man/SKILL.md", "---\ndescription: By hand.\ndisable-model-invocation: true\n---\nThe steps.", "skills/man/a.md", "A note.")
+	for _, file := range []string{"", "./skill.md", "a/../SKILL.md"} {
+		testkit.Contains(t, u.ok("-z", order("skill_view", "name", "man", "file_path", file)), "only the user can call")
+	}
+	testkit.Equal(t, u.ok("-z", "/man now\n"+order("skill_view", "name", "man", "file_path", "a.md")), "A note.\n")
+	testkit.Contains(t, said(u.lastRequest()), "The steps.")
+}
+
+func TestListTellsOfSkillsThatAreHiddenEmptyOrNamedLikeACommand(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, obedient)
+	testkit.Write(t, u.home, "skills/a/SKILL.md", skillText("twin", "One."), "skills/b/SKILL.md", skillText("twin", "Two."),
+		"skills/status/SKILL.md", "Steps.", "skills/blank/SKILL.md", "\n")
+	testkit.Contains(t, u.ok("skills", "list"), "hides "+filepath.Join(u.home, "skills/b"), "/status is a built-in command", "blank/SKILL.md is empty")
+}
+
+func TestOneShotRefusesAnUnknownCommandAndSendsAPath(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	u.configure("skills: {disabled: [debugging]}")
+	for _, message := range []string{"/nope x", "/debugging x"} {
+		testkit.Contains(t, u.fails(1, "-z", message), "is not a command or a skill")
+	}
+	for _, message := range []string{"/etc/hosts is what?", "/etc is what?"} {
+		testkit.Contains(t, u.ok("-z", message), "echo "+message)
+	}
+}

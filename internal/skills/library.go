@@ -60,6 +60,8 @@ type Skill struct {
 	Dir      string // "" for a bundled one
 	// Problem says why it cannot be read, if it cannot.
 	Problem string
+	// Hides has the folders of other skills with its name.
+	Hides []string
 
 	main     string // the name of its SKILL.md, in whatever case
 	lastUsed time.Time
@@ -89,21 +91,24 @@ func (l Library) All() []Skill {
 	for _, dir := range l.ExternalDirs {
 		all = append(all, walk(paths.Abs(l.Journal.Home, dir), "", External, 0)...)
 	}
-	folders, _ := bundled.ReadDir("bundled") // embedded, so it is there
-	for _, folder := range folders {
+	builtIn, _ := bundled.ReadDir("bundled") // embedded, so it is there
+	for _, folder := range builtIn {
 		all = append(all, load(Skill{Origin: Bundled, main: Main, Meta: Meta{Name: folder.Name()}}, folder.Name()))
 	}
-	seen := map[string]bool{}
+	seen, folders := map[string]bool{}, map[string][]string{}
 	for _, name := range l.Disabled {
 		seen[flat(name)] = true
 	}
 	all = slices.DeleteFunc(all, func(s Skill) bool {
 		hidden := seen[flat(s.Name)]
-		seen[flat(s.Name)] = true
+		if seen[flat(s.Name)] = true; hidden && s.Dir != "" {
+			folders[flat(s.Name)] = append(folders[flat(s.Name)], s.Dir)
+		}
 		return hidden
 	})
 	for i, s := range all {
 		all[i].lastUsed = usage.lastUse(s.Name)
+		all[i].Hides = slices.DeleteFunc(folders[flat(s.Name)], func(dir string) bool { return paths.Real(dir) == paths.Real(s.Dir) })
 	}
 	slices.SortFunc(all, func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
 	return all
@@ -132,8 +137,11 @@ func walk(dir, category, origin string, depth int) (found []Skill) {
 
 func load(s Skill, folder string) Skill {
 	data, err := s.Read(s.main)
-	if s.Meta, _ = Parse(data, folder); err != nil {
+	var body string
+	if s.Meta, body = Parse(data, folder); err != nil {
 		s.Problem = err.Error()
+	} else if body+s.Description == "" {
+		s.Problem = filepath.Join(s.Dir, s.main) + " is empty; write the steps in it"
 	}
 	s.Category = s.Metadata.Hermes.Category
 	return s

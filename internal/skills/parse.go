@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/termtext"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -58,7 +59,9 @@ type prerequisites struct {
 }
 
 var (
-	fence      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(---+|\.\.\.)[\pZ\t]*$`) })
+	fence = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)^(?:\x00|\x1b\[[\d;]*m)*(---+|\.\.\.)(?:[\pZ\t\x00]|\x1b\[[\d;]*m)*$`)
+	})
 	field      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^["']?([A-Za-z][\w-]*)["']?[\pZ\t]*:[\pZ\t]*`) })
 	structured = strings.Fields("platforms disable-model-invocation required_environment_variables required_credential_files required_commands prerequisites metadata")
 )
@@ -69,7 +72,7 @@ var (
 func Parse(data []byte, folder string) (m Meta, body string) {
 	body = strings.TrimSpace(strings.TrimPrefix(textfile.Clean(data), "\uFEFF"))
 	if at := fence().FindAllStringIndex(body, 2); len(at) == 2 && at[0][0] == 0 {
-		for key, value := range fields(body[at[0][1]:at[1][0]]) {
+		for key, value := range fields(printable(body[at[0][1]:at[1][0]])) {
 			switch {
 			case key == "name":
 				m.Name = plain(value)
@@ -86,7 +89,7 @@ func Parse(data []byte, folder string) (m Meta, body string) {
 		if m.Description != "" {
 			break
 		} else if !strings.HasPrefix(line, "#") {
-			m.Description = strings.TrimSpace(line)
+			m.Description = strings.TrimSpace(printable(line))
 		}
 	}
 	m.Description = fmt.Sprintf("%.1024s", m.Description)
@@ -120,7 +123,17 @@ func plain(value string) string {
 	} else if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[0] == value[len(value)-1] {
 		value = value[1 : len(value)-1]
 	}
-	return strings.Join(strings.Fields(value), " ")
+	return strings.Join(strings.Fields(printable(value)), " ")
+}
+
+// printable drops the colour codes and control characters that come with text from a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && !unicode.IsSpace(r) {
+			return -1
+		}
+		return r
+	}, termtext.StripEscapes(text))
 }
 
 // Slug makes a name safe for a folder and a slash command.

@@ -24,6 +24,19 @@ func TestLooseFrontMatterLoads(t *testing.T) {
 	}
 }
 
+func TestColourCodesAndControlCharactersStayOutOfNameAndDescription(t *testing.T) {
+	for _, text := range []string{
+		"---\n\x1b[1mname\x1b[0m: \x1b[31mred\x1b[0m\ndescription: \x1b[32mPaint it.\x1b[0m\n---\nBody",
+		"---\nname: r\x00ed\ndescription: Paint\x00 it.\n---\nBody",
+		"---\nname: \"\\e[31mred\"\n---\n\x1b[1mPaint it.\x00",
+		"\x1b[36m---\x1b[0m\nname: red\ndescription: Paint it.\n\x1b[36m---\x1b[0m\nBody",
+		"\x00---\nname: red\ndescription: Paint it.\n---\nBody",
+	} {
+		m, _ := Parse([]byte(text), "folder")
+		testkit.Equal(t, m.Name+": "+m.Description, "red: Paint it.")
+	}
+}
+
 func TestBundledSkillsAreValidAndClean(t *testing.T) {
 	folders, err := bundled.ReadDir("bundled")
 	testkit.OK(t, err)

@@ -85,7 +85,10 @@ func (l Library) view(ctx context.Context, inv core.Invocation, args viewArgs) (
 	if err != nil {
 		return out, fmt.Errorf("%w; skills_list finds them", err)
 	}
-	if args.File == "" || strings.EqualFold(args.File, Main) {
+	if name := path.Clean("/" + filepath.ToSlash(args.File)); name == "/" || strings.EqualFold(name, "/"+Main) {
+		if s.Manual { // its other files stay readable, for when the user has called it
+			return out, fmt.Errorf("only the user can call this skill, with /%s; if they have, its text is in their message", s.Name)
+		}
 		if missing := l.Missing(s); missing != nil {
 			out.Notice = fmt.Sprintf("The skill %s may not work: %s", s.Name, strings.Join(missing, "; "))
 		}
