@@ -94,10 +94,10 @@ func TestInstallRunsNothingPinsTheHashAndChecksEachUpdate(t *testing.T) {
 	publish("Better steps.")
 	testkit.Write(t, u.home, "skills/pdf/mine.md", "My notes.")
 	testkit.Contains(t, u.run("skills", "update", "-y").stderr, "was edited here")
-	u.ok("skills", "update", "pdf", "-y", "--force")
+	testkit.Contains(t, u.ok("skills", "update", "pdf", "-y", "--force"), "pdf has been updated")
 	testkit.Contains(t, testkit.Read(u.home, "skills/pdf/SKILL.md"), "Better steps.")
 	testkit.Equal(t, holding(t, u.home, "my notes"), []string{"mine.md"})
-	u.ok("skills", "uninstall", "pdf")
+	u.ok("skills", "uninstall", "pdf", "--yes")
 	testkit.Lacks(t, u.ok("skills", "list"), "pdf")
 	_, err := os.Stat(filepath.Join(u.work, "ran"))
 	testkit.Fails(t, err, "no such file")
@@ -145,4 +145,12 @@ func TestSkillsInstallFromEveryKindOfSource(t *testing.T) {
 	testkit.Equal(t, u.ok("skills", "tap", "add", url), "well-known:"+url+"\n")
 	testkit.Contains(t, u.ok("skills", "browse"), "#packed\n    In a box.")
 	testkit.Contains(t, u.ok("skills", "inspect", "packed"), "scripts/a.sh")
+}
+
+func TestHubAdvisesOnlyWhatCanHelp(t *testing.T) {
+	t.Parallel()
+	u, url, _ := hubUser(t)
+	testkit.Lacks(t, u.fails(1, "skills", "install", url+"/gone/SKILL.md"), "GITHUB_TOKEN")
+	testkit.Contains(t, u.fails(1, "skills", "install", "gone/repo"), "GITHUB_TOKEN")
+	testkit.Contains(t, u.fails(1, "skills", "uninstall", "debugging"), "part of Talaria", "skills.disabled")
 }

@@ -36,9 +36,7 @@ func skillsCommand() *cobra.Command {
 			return report{p, present(p, textfile.Clean(p.Files[skills.Main].Data))}, err
 		}),
 		installCommand(), withHub("check [NAME]", "Compare installed skills with their pins and their sources", checkSkills), updateCommand(),
-		withHub("uninstall NAME", "Archive an installed skill", func(ctx context.Context, h hub.Hub, args []string) (report, error) {
-			return report{args[0], "Moved " + args[0] + " to skills/.archive."}, h.Uninstall(ctx, args[0])
-		}),
+		uninstallCommand(),
 		group("tap", "Manage the sources that a search looks in",
 			withHub("list", "List them", listTaps), tapCommand("add SOURCE", "Add one", true), tapCommand("remove SOURCE", "Remove one", false)),
 	}, journalCommands(skills.Kind)...)...)
@@ -141,6 +139,9 @@ func installCommand() (cmd *cobra.Command) {
 			return report{}, err
 		}
 		text := fmt.Sprintf("Installed %s. New sessions have it, and /%[1]s uses it.", p.Name)
+		if command.Taken(p.Name) {
+			text = fmt.Sprintf("Installed %s. New sessions have it, but /%[1]s is a built-in command; --name installs it under another.", p.Name)
+		}
 		if s, err := h.Find(p.Name); err == nil && h.Missing(s) != nil {
 			text += "\nIt may not work: " + strings.Join(h.Missing(s), "; ")
 		}
@@ -152,6 +153,14 @@ func installCommand() (cmd *cobra.Command) {
   talaria skills install ./my-skill`
 	cmd.Flags().StringVar(&name, "name", "", "install it under this name")
 	return c.flags(cmd)
+}
+
+func uninstallCommand() *cobra.Command {
+	cmd := withHub("uninstall NAME", "Archive an installed skill", func(ctx context.Context, h hub.Hub, args []string) (report, error) {
+		return report{args[0], "Moved " + args[0] + " to skills/.archive."}, h.Uninstall(ctx, args[0])
+	})
+	cmd.Flags().BoolP("yes", "y", false, "changes nothing: it never asks, as nothing is deleted")
+	return cmd
 }
 
 func standings(ctx context.Context, h hub.Hub, names []string) ([]hub.Standing, error) {
@@ -178,6 +187,8 @@ func describeStandings(all []hub.Standing) (report, error) {
 			state, err = "cannot be checked: "+s.Problem, partialError{errors.New("some sources could not be read")}
 		} else if s.Outdated {
 			state = "has an update"
+		} else if s.Updated {
+			state = "has been updated"
 		}
 		if s.Edited {
 			state += ", and no longer has its pinned hash: it was edited here"
@@ -212,7 +223,7 @@ func updateCommand() (cmd *cobra.Command) {
 				err = h.Install(ctx, s.Newest, true)
 			}
 			if failures = errors.Join(failures, err); err == nil {
-				all[i].Outdated, all[i].Edited = false, false
+				all[i].Outdated, all[i].Edited, all[i].Updated = false, false, true
 			}
 		}
 		r, err := describeStandings(all)

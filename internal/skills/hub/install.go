@@ -208,7 +208,7 @@ func (h Hub) Uninstall(ctx context.Context, name string) error {
 		pins, err := h.Pins()
 		pin, ok := pins[name]
 		if !ok {
-			return cmp.Or(err, fmt.Errorf("the hub did not install %q; delete its folder, or list it under skills.disabled", name))
+			return cmp.Or(err, h.notInstalled(name))
 		}
 		if err := h.archive(h.path(pin.Path), name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -217,11 +217,25 @@ func (h Hub) Uninstall(ctx context.Context, name string) error {
 	})
 }
 
+func (h Hub) notInstalled(name string) error {
+	switch s, err := h.Find(name); {
+	case err != nil:
+		return fmt.Errorf("%w; see: talaria skills list", err)
+	case s.Origin == skills.Bundled:
+		return fmt.Errorf("%s is part of Talaria; to hide it, list it under skills.disabled", s.Name)
+	case s.Origin == skills.FromHub:
+		return fmt.Errorf("the hub installed it as %s; give that name", s.Name)
+	default:
+		return fmt.Errorf("the hub did not install %s; delete %s, or list it under skills.disabled", s.Name, s.Dir)
+	}
+}
+
 // Standing is how an installed skill compares with its pin.
 type Standing struct {
 	Name     string `json:"name"`
-	Edited   bool   `json:"edited"`   // here
-	Outdated bool   `json:"outdated"` // its source has changed
+	Edited   bool   `json:"edited"`            // here
+	Outdated bool   `json:"outdated"`          // its source has changed
+	Updated  bool   `json:"updated,omitempty"` // just now
 	Problem  string `json:"problem,omitempty"`
 	// Newest is what its source has now, and Diff leads to that from what is here.
 	Newest Package `json:"-"`

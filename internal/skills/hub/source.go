@@ -134,7 +134,7 @@ func (h Hub) github() string {
 	return strings.TrimRight(cmp.Or(h.Getenv("GITHUB_API_URL"), "https://api.github.com"), "/")
 }
 
-var errNotFound = errors.New("it was not found; check the name, and for a private repository set GITHUB_TOKEN")
+var errNotFound = errors.New("it was not found; check the name")
 
 func (h Hub) get(ctx context.Context, address string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -142,7 +142,8 @@ func (h Hub) get(ctx context.Context, address string) ([]byte, error) {
 		return nil, err
 	}
 	req.Header.Set("User-Agent", "talaria")
-	if token := cmp.Or(h.Getenv("GITHUB_TOKEN"), h.Getenv("GH_TOKEN")); token != "" && strings.HasPrefix(address, h.github()+"/repos/") {
+	onGitHub := strings.HasPrefix(address, h.github()+"/repos/")
+	if token := cmp.Or(h.Getenv("GITHUB_TOKEN"), h.Getenv("GH_TOKEN")); token != "" && onGitHub {
 		req.Header.Set("Authorization", "Bearer "+token) // net/http drops it on a redirect to another site
 	}
 	resp, err := h.HTTP.Do(req)
@@ -151,9 +152,11 @@ func (h Hub) get(ctx context.Context, address string) ([]byte, error) {
 	}
 	defer resp.Body.Close()
 	switch {
+	case resp.StatusCode == http.StatusNotFound && onGitHub:
+		return nil, fmt.Errorf("%w, and for a private repository set GITHUB_TOKEN", errNotFound)
 	case resp.StatusCode == http.StatusNotFound:
 		return nil, errNotFound
-	case resp.StatusCode >= 300 && resp.Header.Get("X-Ratelimit-Remaining") == "0":
+	case resp.StatusCode >= 300 && onGitHub && resp.Header.Get("X-Ratelimit-Remaining") == "0":
 		return nil, errors.New("the hourly limit of requests is reached; wait, or raise it with: talaria config set GITHUB_TOKEN YOUR_TOKEN")
 	case resp.StatusCode >= 300:
 		return nil, fmt.Errorf("the server answered %s", resp.Status)
