@@ -62,3 +62,13 @@ func TestProfilesAreClonedMovedAndRemoved(t *testing.T) {
 		testkit.Contains(t, u.fails(1, args...), want)
 	}
 }
+
+func TestExportWarnsOfAKeyInTheSettings(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	testkit.Equal(t, u.run("profile", "export", "default", "-o", "clean.zip").stderr, "")
+	u.configure("  api_key: sk-inline\ncustom_providers:\n  - {name: a, api_key: sk-listed}\n  - {name: b, api_key: '${KEY}'}")
+	warning := u.run("profile", "export", "default").stderr
+	testkit.Contains(t, warning, "model.api_key", "custom_providers.0.api_key")
+	testkit.Lacks(t, warning, "sk-", "custom_providers.1")
+}

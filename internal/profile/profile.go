@@ -189,6 +189,22 @@ func (r Root) Export(ctx context.Context, name, file string, secrets bool) error
 	return backup.Write(ctx, file)
 }
 
+// InlineSecrets names the settings of a profile whose secrets stand in config.yaml itself.
+func (r Root) InlineSecrets(name string) (keys []string) {
+	home, _ := r.Home(name)
+	data, _ := os.ReadFile(filepath.Join(home, config.YAMLFile))
+	var all map[string]any
+	if config.Parse(textfile.Clean(data), &all) != nil {
+		return []string{"whatever is in it, as it cannot be read"}
+	}
+	for _, line := range config.Show(all) {
+		if key, value, _ := strings.Cut(line, ": "); strings.HasPrefix(value, "****") || strings.Contains(value, "xxxxx") { // as Show masks them
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // Import makes a new profile from an export.
 func (r Root) Import(ctx context.Context, name, file string) error {
 	return r.build(name, func(dir string) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/talaria/talaria/internal/profile"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/skills"
+	"github.com/talaria/talaria/internal/termtext"
 )
 
 // withProfiles makes a command that works even when the chosen profile is missing.
@@ -131,8 +133,15 @@ func exportProfileCommand() *cobra.Command {
 	var secrets bool
 	cmd := withProfiles("export NAME", "Write one to a file", func(ctx context.Context, root profile.Root, args []string) (report, error) {
 		file = cmp.Or(file, args[0]+".tar.gz")
+		if err := root.Export(ctx, args[0], file, secrets); err != nil {
+			return report{}, err
+		}
+		if keys := root.InlineSecrets(args[0]); keys != nil && !secrets {
+			fmt.Fprintf(os.Stderr, "Warning: the export has secrets that stand in config.yaml: %s. Before you share it, move each to .env with \"talaria -p %s config set KEY VALUE\", and export again.\n",
+				termtext.Safe(strings.Join(keys, ", ")), args[0])
+		}
 		holds := map[bool]string{true: "and your keys", false: "and config.yaml, but not .env or auth.json"}[secrets]
-		return report{map[string]string{"file": file}, "Wrote " + file + ". It holds the memory, the sessions " + holds + "."}, root.Export(ctx, args[0], file, secrets)
+		return report{map[string]string{"file": file}, "Wrote " + file + ". It holds the memory, the sessions " + holds + "."}, nil
 	})
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE`, a .tar.gz or a .zip (default: NAME.tar.gz)")
 	cmd.Flags().BoolVar(&secrets, "secrets", false, "take .env and auth.json along")
