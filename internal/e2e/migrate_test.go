@@ -5,6 +5,7 @@ package e2e
 import (
 	"database/sql"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -120,7 +121,7 @@ func TestMigrationOverwritesOnlyWhenAskedAndKeepsOurs(t *testing.T) {
 	u := newUser(t, llmtest.Chat, echo)
 	source, _ := hermesHome(u)
 	testkit.Write(t, u.home, "SOUL.md", "Our soul.", "skills/bake/SKILL.md", skillText("bake", "Our steps."))
-	testkit.Contains(t, u.ok("hermes", "migrate", "-y"), "--overwrite replaces it): SOUL.md", "skills/bake", "agent.max_turns must be", "auth add nous", "plugins stays")
+	testkit.Contains(t, u.ok("hermes", "migrate", "-y"), "--overwrite replaces it): SOUL.md", "skills/bake", "agent.max_turns must be", "auth add nous", "stays in Hermes: plugins")
 	testkit.Equal(t, testkit.Read(u.home, "SOUL.md"), "Our soul.")
 	testkit.Contains(t, u.ok("skills", "list"), " user ")
 	u.ok("hermes", "migrate", "-y", "--overwrite")
@@ -135,4 +136,92 @@ func TestMigrationOverwritesOnlyWhenAskedAndKeepsOurs(t *testing.T) {
 
 	u.pipe(`{"id": "exported", "source": "cli", "messages": [{"role": "user", "content": [{"type": "text", "text": "from an export"}]}]}`, "sessions", "import", "-")
 	testkit.Contains(t, u.ok("sessions", "show", "exported"), "user: from an export")
+}
+
+func TestWhatHermesAddsToAResumedSessionComesAsABranch(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	_, db := hermesHome(u)
+	migrated(u)
+	u.ok("-r", "third", "-z", "said here")
+	for _, word := range []string{"quince", "medlar"} { // older than what was said here
+		_, err := db.ExecContext(t.Context(), "INSERT INTO messages (session_id, role, content, timestamp) VALUES ('third', 'user', $1, 302)", word)
+		testkit.OK(t, err)
+		planned := migrated(u, "--dry-run")
+		testkit.Equal(t, migrated(u), planned)
+		testkit.Equal(t, planned["default messages"][0], 1)
+		testkit.Contains(t, u.ok("sessions", "search", word), "third_")
+	}
+	testkit.Equal(t, migrated(u)["default sessions"], [3]int{0, 7, 0})
+	testkit.Equal(t, u.scalar("SELECT count(*) FROM sessions WHERE parent = 'third'"), "1")
+	testkit.Contains(t, u.ok("sessions", "show", "third"), "said here")
+}
+
+func TestSecondMigrationBringsWhatIsNewAndNothingThatWasRemoved(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	source, _ := hermesHome(u)
+	testkit.Write(t, source, "memories/user.md", "- tea\n- Oslo")
+	config := testkit.Read(u.home, "config.yaml")
+	migrated(u)
+	u.ok("sessions", "delete", "messy", "--yes")
+	u.ok("profile", "delete", "work", "--yes")
+	for _, name := range strings.Fields("skills/food scripts cron platforms auth.json SOUL.md .env") {
+		testkit.OK(t, os.RemoveAll(filepath.Join(u.home, name)))
+	}
+	testkit.Write(t, u.home, "config.yaml", config, "memories/MEMORY.md", "Two, corrected.", "memories/USER.md", "- tea")
+	for what, again := range migrated(u) {
+		testkit.Equal(t, fmt.Sprint(what, again[0]), fmt.Sprint(what, 0))
+	}
+	testkit.Equal(t, testkit.Read(u.home, "config.yaml")+testkit.Read(u.home, ".env"), config)
+
+	testkit.Write(t, source, "memories/MEMORY.md", "One.\n§\nTwo.\n§\nThree.", "memories/user.md", "- tea\n- Oslo\n- cats\n§\nVisits:\n- Oslo", ".env", "TOKEN='a b'\nNEW=1",
+		"config.yaml", "agent: {api_max_retries: 0, max_turns: 7}")
+	testkit.Contains(t, u.ok("hermes", "migrate", "-y"), "not brought again", "messy", "skills/food/bake", "agent.api_max_retries")
+	testkit.Equal(t, testkit.Read(u.home, "memories/MEMORY.md")+testkit.Read(u.home, "memories/USER.md")+testkit.Read(u.home, ".env"),
+		"Two, corrected.\n§\nThree.\n- tea\n§\n- cats\n§\nVisits:\n- Oslo\nNEW=1\n")
+	testkit.Contains(t, testkit.Read(u.home, "config.yaml"), "max_turns: 7")
+	testkit.Lacks(t, testkit.Read(u.home, "config.yaml")+testkit.Read(u.home, "migrated.json"), "api_max_retries: 0", "Oslo", "a b")
+
+	testkit.Write(t, u.home, "migrated.json", `{"version": 99}`)
+	testkit.Contains(t, u.run("hermes", "migrate", "-y").stdout, "update Talaria")
+	testkit.OK(t, os.Remove(filepath.Join(u.home, "migrated.json")))
+	testkit.Equal(t, migrated(u)["default skills"], [3]int{1, 0, 0})
+}
+
+func TestMigrationNamesAllThatItLeavesAndKeepsKeysPrivate(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	source, _ := hermesHome(u)
+	testkit.Write(t, source, ".env", "A=1\nsecret junk\nB=\"open\nC=3\n", "notes.txt", "Mine.", "config.yaml", "display: {personality: kawaii}\nmemory: {provider: mem0}")
+	for _, link := range []string{"skills/gone", "skills/food/bake/gone"} {
+		testkit.OK(t, os.Symlink("nowhere", filepath.Join(source, link)))
+	}
+	env := filepath.Join(testkit.Write(t, u.home, ".env", ""), ".env")
+	testkit.OK(t, os.Chmod(env, 0o644))
+	r := u.run("hermes", "migrate", "-y")
+	testkit.Contains(t, r.stdout, source+"/.env, line 2", source+"/.env, line 3", "notes.txt", "nowhere: skills/food/bake/gone, skills/gone", `no personality "kawaii"`, "model: messy")
+	testkit.Lacks(t, r.stdout+r.stderr, "junk", "default: settings")
+	testkit.Equal(t, testkit.Read(env), "A=1\nC=3\nMEM0_USER_ID=\"marta\"\n")
+	info, err := os.Stat(env)
+	testkit.OK(t, err)
+	testkit.Equal(t, info.Mode().Perm(), 0o600)
+
+	testkit.Write(t, source, "config.yaml", "a: [")
+	testkit.Contains(t, u.run("hermes", "migrate", "-y").stdout, source+"/config.yaml: ")
+}
+
+func TestJobThatChangedInHermesIsAConflictAndOneThatOnlyRanIsNot(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	source := filepath.Join(filepath.Dir(u.home), ".hermes")
+	job := func(fields string, args ...string) [3]int {
+		testkit.Write(t, source, "SOUL.md", "Wren.", "cron/jobs.json", `[{"id": "j", `+fields+`}]`)
+		return migrated(u, args...)["default cron jobs"]
+	}
+	job(`"prompt": "old", "repeat": {"completed": 0}`)
+	testkit.Equal(t, job(`"prompt": "old", "repeat": {"completed": 1}, "last_status": "ok"`), [3]int{0, 1, 0})
+	testkit.Equal(t, job(`"prompt": "new"`), [3]int{0, 0, 1})
+	testkit.Equal(t, job(`"prompt": "new"`, "--overwrite"), [3]int{1, 0, 0})
+	testkit.Contains(t, testkit.Read(u.home, "cron/jobs.json"), `"new"`)
 }

@@ -19,19 +19,7 @@ import (
 	"github.com/talaria/talaria/internal/memory"
 	"github.com/talaria/talaria/internal/memory/remote"
 	"github.com/talaria/talaria/internal/prompt"
-	"github.com/talaria/talaria/internal/settings"
 )
-
-func (h *home) settings(ctx context.Context) error {
-	return h.merge(ctx, config.YAMLFile, config.YAMLFile, func(ours, theirs string) (string, bool, error) {
-		merged, did, err := config.MergeYAML(ours, theirs, h.Overwrite, &settings.File{}, "model")
-		r := h.row("settings")
-		for _, problem := range did.Invalid {
-			r.leave(1, problem)
-		}
-		return merged, h.count(r, did), err
-	})
-}
 
 func (h *home) count(r *Row, did config.Merged) (dropped bool) {
 	r.Came, r.There = r.Came+len(did.Added), r.There+did.Same
@@ -39,28 +27,52 @@ func (h *home) count(r *Row, did config.Merged) (dropped bool) {
 }
 
 func (h *home) variables(ctx context.Context) error {
+	var names []string
 	merge := func(ours, theirs string) (string, bool, error) {
+		r := h.row("variables")
+		theirs, names = h.validVariables(r, theirs)
+		_, plan, _ := config.MergeEnv(ours, theirs, false) // the real merge tells of a failure
+		for _, name := range names {
+			if key := "variable " + name; slices.Contains(plan.Added, name) && h.cameBefore(key) {
+				r.leave(1, whyRemoved, name)
+				theirs += "\n" + name + "=" // the last assignment counts, and an empty one does not come
+			} else if h.Overwrite || !slices.Contains(plan.Differing, name) {
+				h.came[key] = ""
+			}
+		}
 		merged, did, err := config.MergeEnv(ours, theirs, h.Overwrite)
-		return merged, h.count(h.row("variables"), did), err
+		return merged, h.count(r, did), err
 	}
 	err := h.merge(ctx, config.EnvFile, config.EnvFile, merge)
-	if external := h.externalMemory(); external != "" && err == nil {
+	if external := h.externalMemory(names); external != "" && err == nil {
 		err = h.merge(ctx, config.YAMLFile, config.EnvFile, func(ours, _ string) (string, bool, error) { return merge(ours, external) })
 	}
 	return err
 }
 
-// externalMemory returns the variables that lead to the same memories as Hermes's own files and defaults do.
-func (h *home) externalMemory() (variables string) {
+// validVariables blanks the lines that cannot be read, as Hermes passes over them too, and names the variables.
+func (h *home) validVariables(r *Row, text string) (valid string, names []string) {
+	for lines := strings.Split(text, "\n"); ; text = strings.Join(lines, "\n") {
+		_, did, err := config.MergeEnv("", text, false)
+		var n int
+		if _, _ = fmt.Sscanf(fmt.Sprint(err), "line %d:", &n); n < 1 || n > len(lines) || lines[n-1] == "" {
+			return text, did.Added
+		}
+		r.leave(1, fmt.Sprintf("%s, %v", filepath.Join(h.from, config.EnvFile), err))
+		lines[n-1] = ""
+	}
+}
+
+// externalMemory returns the variables that lead to the same memories as Hermes's own files and defaults do,
+// but for those that its .env has.
+func (h *home) externalMemory(has []string) (variables string) {
 	var chosen struct {
 		Memory struct {
 			Provider string `yaml:"provider"`
 		} `yaml:"memory"`
 	}
-	files, err := config.Load(h.from)
-	if err == nil {
-		_, _ = files.Decode(&chosen) // a mistake has been reported with the settings
-	}
+	yaml, _ := h.theirs(config.YAMLFile)
+	_ = config.Parse(yaml, &chosen) // a mistake has been reported with the settings
 	service, ok := remote.Services[chosen.Memory.Provider]
 	if !ok {
 		return ""
@@ -72,7 +84,7 @@ func (h *home) externalMemory() (variables string) {
 	for _, v := range [][2]string{
 		{service.Key, saved.text("api_key")}, {service.Scope, strings.ReplaceAll(scope, "{identity}", h.profile)}, {service.URL, cmp.Or(saved.text("base_url"), saved.text("host"))},
 	} {
-		if v[1] != "" && files.Env[v[0]] == "" {
+		if v[1] != "" && !slices.Contains(has, v[0]) {
 			variables += v[0] + "=" + strconv.Quote(v[1]) + "\n"
 		}
 	}
@@ -101,20 +113,21 @@ func (h *home) keys(ctx context.Context) error {
 				case e.text("auth_type") == "oauth":
 					logins = append(logins, provider)
 				case key.Token == "" || strings.HasPrefix(e.text("source"), "env:"): // it is in .env
-				case slices.ContainsFunc(c.Pools[provider], func(old auth.Entry) bool { return old.Token == key.Token }):
-					r.There++
-				default:
-					c.Pools[provider], r.Came = append(c.Pools[provider], key), r.Came+1
+				case h.admit(r, "key "+digest(provider+key.Token), provider, slices.ContainsFunc(c.Pools[provider], func(old auth.Entry) bool { return old.Token == key.Token })):
+					c.Pools[provider] = append(c.Pools[provider], key)
 				}
 			}
 		}
 		return nil
 	}
-	ours := auth.File{Home: h.to}
+	ours, recorded := auth.File{Home: h.to}, maps.Clone(h.came)
 	if contents, failure := ours.Read(); h.DryRun && failure == nil {
 		err = add(&contents)
 	} else if err = failure; !h.DryRun {
 		err = ours.Update(ctx, add)
+	}
+	if err != nil {
+		h.came = recorded
 	}
 	for _, provider := range slices.Compact(slices.Sorted(slices.Values(logins))) {
 		r.leave(1, "a login is Hermes's own; log in again with: talaria auth add "+provider)
@@ -132,13 +145,14 @@ func (h *home) soul(ctx context.Context) error {
 		return "SOUL.md"
 	}
 	return h.merge(ctx, name(h.from), name(h.to), func(ours, theirs string) (string, bool, error) {
-		switch r := h.row("soul"); {
-		case strings.Join(strings.Fields(ours), " ") == strings.Join(strings.Fields(theirs), " "):
-			r.There++
-		case strings.TrimSpace(ours) == "" || prompt.IsStarter([]byte(ours)):
-			r.Came++
-			return theirs, false, nil
+		r, words := h.row("soul"), strings.Join(strings.Fields(theirs), " ")
+		switch key, same := "soul "+digest(words), strings.Join(strings.Fields(ours), " ") == words; {
+		case same || strings.TrimSpace(ours) == "" || prompt.IsStarter([]byte(ours)):
+			if h.admit(r, key, "SOUL.md", same) {
+				return theirs, false, nil
+			}
 		case h.conflict(r, "SOUL.md"):
+			h.came[key] = ""
 			return theirs, true, nil
 		}
 		return ours, false, nil
@@ -148,13 +162,36 @@ func (h *home) soul(ctx context.Context) error {
 func (h *home) memory(ctx context.Context) (err error) {
 	for _, target := range memory.Targets {
 		err = errors.Join(err, h.merge(ctx, memory.File(h.from, target), memory.File(h.to, target), func(ours, theirs string) (string, bool, error) {
-			merged, added, there := memory.Merge(ours, theirs)
 			r := h.row(map[string]string{"user": "user entries", "memory": "memory entries"}[target])
-			r.Came, r.There = r.Came+added, r.There+there
-			return merged, false, nil
+			return memory.Merge(ours, theirs, func(entry string, here bool) string {
+				fresh := h.freshLines(target, entry)
+				if key := target + " " + digest(entry); !h.admit(r, key, "", here || fresh == "" && !h.cameBefore(key)) {
+					return ""
+				}
+				return fresh
+			}), false, nil
 		}))
 	}
 	return err
+}
+
+// freshLines cuts a list down to its heading and its new lines. A list grows a line at a
+// time, and the old ones must not come back with the new. Its first line tells it from others.
+func (h *home) freshLines(target, entry string) string {
+	lines := strings.Split(entry, "\n")
+	if !slices.ContainsFunc(lines, memory.IsListItem) {
+		return entry
+	}
+	first := lines[0]
+	lines = slices.DeleteFunc(lines, func(line string) bool {
+		key := target + " line " + digest(first+"\n"+line)
+		h.came[key] = ""
+		return h.cameBefore(key)
+	})
+	if len(lines) > 0 && lines[0] != first && !memory.IsListItem(first) {
+		lines = slices.Insert(lines, 0, first)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (h *home) jobs(ctx context.Context) error {
@@ -167,20 +204,36 @@ func (h *home) jobs(ctx context.Context) error {
 		if err := decodeLoosely(cmp.Or(ours, "{}"), &mine); err != nil {
 			return "", false, fmt.Errorf("in Talaria's own: %w", err)
 		}
-		r := h.row("cron jobs")
+		r, dropped := h.row("cron jobs"), false
 		for _, job := range other.Jobs {
-			if slices.ContainsFunc(mine.Jobs, func(old row) bool { return old.text("id") == job.text("id") }) {
-				r.There++
-			} else {
-				mine.Jobs, r.Came = append(mine.Jobs, job), r.Came+1
+			key, name := "job "+job.text("id"), cmp.Or(job.text("name"), job.text("id"))
+			i := slices.IndexFunc(mine.Jobs, func(old row) bool { return old.text("id") == job.text("id") })
+			if i >= 0 && definition(mine.Jobs[i]) != definition(job) {
+				if h.conflict(r, name) {
+					mine.Jobs[i], dropped, h.came[key] = job, true, ""
+				}
+			} else if h.admit(r, key, name, i >= 0) {
+				mine.Jobs = append(mine.Jobs, job)
 			}
 		}
 		if r.Came == 0 {
 			return ours, false, nil
 		}
-		r.Notes = append(r.Notes, "they are stored, but Talaria has no scheduler to run them yet")
-		return encode(row{"version": 1, "jobs": mine.Jobs, "updated_at": time.Now().Format(time.RFC3339)}), false, nil
+		r.note("they are stored, but Talaria has no scheduler to run them yet")
+		return encode(row{"version": 1, "jobs": mine.Jobs, "updated_at": time.Now().Format(time.RFC3339)}), dropped, nil
 	})
+}
+
+// definition is a job without what merely running it changes.
+func definition(job row) string {
+	job = maps.Clone(job)
+	if repeat, ok := job["repeat"].(map[string]any); ok {
+		job["repeat"] = repeat["times"]
+	}
+	maps.DeleteFunc(job, func(field string, value any) bool {
+		return value == nil || field == "state" || field == "next_run_at" || strings.HasPrefix(field, "last_")
+	})
+	return encode(job)
 }
 
 // pairings brings who is approved. Codes that still wait would expire first.
@@ -190,7 +243,10 @@ func (h *home) pairings(ctx context.Context) (err error) {
 		entries, _ := os.ReadDir(filepath.Join(h.from, dir))
 		for _, entry := range entries {
 			if strings.HasSuffix(entry.Name(), "-approved.json") {
-				err = errors.Join(err, h.mergeObject(ctx, filepath.Join(dir, entry.Name()), filepath.Join(to, entry.Name()), "", func(string) bool { return true }, h.row("pairings")))
+				err = errors.Join(err, h.mergeObject(ctx, filepath.Join(dir, entry.Name()), filepath.Join(to, entry.Name()), "", func(user string, here bool) bool {
+					name := strings.TrimSuffix(entry.Name(), "approved.json") + user
+					return h.admit(h.row("pairings"), "pairing "+name, name, here)
+				}))
 			}
 		}
 	}
@@ -198,11 +254,15 @@ func (h *home) pairings(ctx context.Context) (err error) {
 }
 
 // mergeObject adds the wanted members that ours lacks, of a file's JSON object or of one inside it.
-func (h *home) mergeObject(ctx context.Context, from, to, inside string, wanted func(key string) bool, r *Row) error {
+func (h *home) mergeObject(ctx context.Context, from, to, inside string, wanted func(key string, here bool) bool) error {
 	return h.merge(ctx, from, to, func(ours, theirs string) (string, bool, error) {
 		var mine, other map[string]any
-		if err := cmp.Or(decodeLoosely(theirs, &other), decodeLoosely(cmp.Or(strings.TrimSpace(ours), "{}"), &mine)); err != nil || mine == nil {
-			return ours, false, err
+		if err := decodeLoosely(theirs, &other); err != nil {
+			return "", false, err
+		} else if err := decodeLoosely(cmp.Or(strings.TrimSpace(ours), "{}"), &mine); err != nil {
+			return "", false, fmt.Errorf("in Talaria's own: %w", err)
+		} else if mine == nil {
+			mine = map[string]any{}
 		}
 		into := mine
 		if inside != "" {
@@ -213,10 +273,8 @@ func (h *home) mergeObject(ctx context.Context, from, to, inside string, wanted 
 			other, _ = other[inside].(map[string]any)
 		}
 		for key, value := range other {
-			if _, has := into[key]; has {
-				r.There++
-			} else if wanted(key) {
-				into[key], r.Came = value, r.Came+1
+			if _, here := into[key]; wanted(key, here) && !here {
+				into[key] = value
 			}
 		}
 		return encode(mine), false, nil

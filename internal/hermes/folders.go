@@ -22,7 +22,8 @@ func (h *home) skills(ctx context.Context) (err error) {
 	for _, s := range skills.In(from) {
 		name, _ := filepath.Rel(h.from, s.Dir)
 		to := name
-		if i := slices.IndexFunc(ours, func(mine skills.Skill) bool { return skills.Same(mine.Name, s.Name) }); i >= 0 {
+		inPlace := slices.ContainsFunc(ours, func(mine skills.Skill) bool { return mine.Dir == filepath.Join(h.to, name) })
+		if i := slices.IndexFunc(ours, func(mine skills.Skill) bool { return skills.Same(mine.Name, s.Name) }); i >= 0 && !inPlace {
 			to, _ = filepath.Rel(h.to, ours[i].Dir)
 		}
 		r := h.row("skills")
@@ -31,15 +32,17 @@ func (h *home) skills(ctx context.Context) (err error) {
 			taken = append(taken, s.Name)
 		}
 	}
-	wanted := func(name string) bool { return slices.Contains(taken, name) }
+	wanted := func(name string, _ bool) bool { return slices.Contains(taken, name) }
 	for file, inside := range map[string]string{skills.UsageFile: "", skills.LockFile: "installed"} {
 		file = filepath.Join(skills.Kind, file)
-		err = errors.Join(err, h.mergeObject(ctx, file, file, inside, wanted, &Row{}))
+		err = errors.Join(err, h.mergeObject(ctx, file, file, inside, wanted))
 	}
 	for _, name := range []string{".archive", filepath.Join(".hub", "taps.json")} {
 		name = filepath.Join(skills.Kind, name)
 		if _, missing := os.Stat(filepath.Join(h.to, name)); missing != nil {
 			err = errors.Join(err, h.copy(name, name, &Row{}))
+		} else if h.cameBefore(fileKey(name)) {
+			h.see(name)
 		}
 	}
 	return err
@@ -54,22 +57,31 @@ func (h *home) scripts(context.Context) (err error) {
 	return err
 }
 
+func fileKey(name string) string { return "file " + filepath.ToSlash(name) }
+
 // copy brings a file or a folder as one thing.
-func (h *home) copy(name, as string, r *Row) error {
+func (h *home) copy(name, as string, r *Row) (err error) {
 	from, to := filepath.Join(h.from, name), filepath.Join(h.to, as)
 	files := filesIn(from, ".", 0)
+	for _, file := range files {
+		h.see(filepath.Join(name, file))
+	}
 	_, missing := os.Lstat(to)
-	switch {
+	switch key := fileKey(name); {
 	case files == nil:
 		return nil
-	case missing != nil:
-		r.Came++
-	case !slices.ContainsFunc(files, func(file string) bool { return !sameFile(filepath.Join(from, file), filepath.Join(to, file)) }):
-		r.There++
-		return nil
+	case missing != nil || !slices.ContainsFunc(files, func(file string) bool { return !sameFile(filepath.Join(from, file), filepath.Join(to, file)) }):
+		if !h.admit(r, key, filepath.ToSlash(as), missing == nil) {
+			return nil
+		}
 	case !h.conflict(r, filepath.ToSlash(as)):
 		return nil
 	}
+	defer func() {
+		if h.came[fileKey(name)] = ""; err != nil {
+			delete(h.came, fileKey(name))
+		}
+	}()
 	if h.DryRun {
 		return nil
 	} else if paths.Within(paths.Real(h.Source), paths.Real(filepath.Dir(to))) {
@@ -77,7 +89,7 @@ func (h *home) copy(name, as string, r *Row) error {
 	}
 	stage := filepath.Join(h.to, ".migrate-copy")
 	defer os.RemoveAll(stage)
-	err := os.RemoveAll(stage)
+	err = os.RemoveAll(stage)
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = textfile.Copy(filepath.Join(from, files[i]), filepath.Join(stage, files[i]))
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"github.com/talaria/talaria/internal/textfile"
 )
 
-// Migration is one to be made. It can be made again: what is there already is passed over.
+// Migration is one to be made. It can be made again, and then brings only what is new.
 type Migration struct {
 	Source, Target string
 	DryRun         bool
@@ -43,9 +44,29 @@ type Row struct {
 	Notes   []string `json:"notes,omitempty"`
 }
 
-func (r *Row) leave(n int, why string) {
-	if r.Left += n; n > 0 && why != "" && !slices.Contains(r.Notes, why) {
-		r.Notes = append(r.Notes, why)
+func (r *Row) leave(n int, why string, names ...string) {
+	if r.Left += n; n > 0 && why != "" {
+		r.note(why, names...)
+	}
+}
+
+// note says a thing once, with the names of all that it is true of.
+func (r *Row) note(text string, names ...string) {
+	const most, more = 2000, ", and more"
+	i := slices.IndexFunc(r.Notes, func(note string) bool { return note == text || strings.HasPrefix(note, text+": ") })
+	if i < 0 {
+		i, r.Notes = len(r.Notes), append(r.Notes, text)
+	}
+	for _, name := range names {
+		switch note := r.Notes[i]; {
+		case name == "" || strings.HasSuffix(note, more):
+		case note == text:
+			r.Notes[i] += ": " + name
+		case len(note) > most:
+			r.Notes[i] += more
+		default:
+			r.Notes[i] += ", " + name
+		}
 	}
 }
 
@@ -69,27 +90,27 @@ func (m *Migration) Run(ctx context.Context) error {
 	}
 	m.began = time.Now()
 	root, name := config.Locate(m.Target)
-	first := &home{m, name, m.Source, m.Target}
-	first.bring(ctx)
+	first := &home{Migration: m, profile: name, from: m.Source, to: m.Target}
+	if !first.bring(ctx) {
+		return ctx.Err()
+	}
 	entries, _ := os.ReadDir(filepath.Join(m.Source, config.ProfileDir))
 	for _, entry := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Type().IsRegular() || e.Name()[0] == '.' }) {
 		profiles := first.row("profiles")
 		to, err := config.ProfileHome(root, entry.Name())
 		_, missing := os.Stat(to)
-		switch {
-		case err != nil || to == root:
+		if err != nil || to == root {
 			profiles.leave(1, entry.Name()+" cannot name a profile")
-			continue
-		case missing == nil:
-			profiles.There++
-		default:
-			profiles.Came++
+		} else if name := filepath.Base(to); first.admit(profiles, "profile "+name, name, missing == nil) || missing == nil {
+			(&home{Migration: m, profile: name, from: filepath.Join(m.Source, config.ProfileDir, entry.Name()), to: to}).bring(ctx)
+			if _, missing := os.Stat(to); missing != nil {
+				delete(first.came, "profile "+name)
+			}
 		}
-		(&home{m, filepath.Base(to), filepath.Join(m.Source, config.ProfileDir, entry.Name()), to}).bring(ctx)
 	}
+	first.fail("profiles", first.writeRecord())
 	if sticky, _ := first.theirs(config.StickyFile); !slices.Contains([]string{"", config.DefaultProfile}, strings.TrimSpace(sticky)) {
-		row := first.row("profiles")
-		row.Notes = append(row.Notes, "to start in the one that Hermes does, run: talaria profile use "+strings.TrimSpace(sticky))
+		first.row("profiles").note("to start in the one that Hermes does, run: talaria profile use " + strings.TrimSpace(sticky))
 	}
 	return ctx.Err()
 }
@@ -98,6 +119,10 @@ func (m *Migration) Run(ctx context.Context) error {
 type home struct {
 	*Migration
 	profile, from, to string
+	// before is the record as this run found it, and came as it leaves it.
+	before, came map[string]string
+	// seen has the source's paths that were dealt with: whole if true, and else in part.
+	seen map[string]bool
 }
 
 // row returns this profile's row for something.
@@ -109,7 +134,20 @@ func (h *home) row(what string) *Row {
 	return h.Rows[i]
 }
 
-func (h *home) bring(ctx context.Context) {
+func (h *home) fail(what string, err error) {
+	if err != nil {
+		h.row(what).leave(1, err.Error())
+		h.Failed = true
+	}
+}
+
+// bring reports whether it tried every part.
+func (h *home) bring(ctx context.Context) bool {
+	if err := h.readRecord(); err != nil {
+		h.fail("everything", err)
+		return false
+	}
+	h.seen = map[string]bool{}
 	for _, part := range []struct {
 		what  string
 		bring func(context.Context) error
@@ -118,18 +156,16 @@ func (h *home) bring(ctx context.Context) {
 		{"skills", h.skills}, {"scripts", h.scripts}, {"cron jobs", h.jobs}, {"pairings", h.pairings}, {"sessions", h.sessions}, {"other", h.others},
 	} {
 		if ctx.Err() != nil {
-			return
+			return false
 		}
 		h.Progress(h.profile + ": " + part.what)
 		var err error
 		if !h.DryRun {
 			err = os.MkdirAll(filepath.Join(h.to, "locks"), 0o700)
 		}
-		if err = cmp.Or(err, part.bring(ctx)); err != nil {
-			h.row(part.what).leave(1, err.Error())
-			h.Failed = true
-		}
+		h.fail(part.what, cmp.Or(err, part.bring(ctx), h.writeRecord()))
 	}
+	return true
 }
 
 const maxFile = 32 << 20
@@ -143,7 +179,18 @@ func readText(path string) (string, error) {
 }
 
 // theirs returns a file of the source, or "" if there is none.
-func (h *home) theirs(name string) (string, error) { return readText(filepath.Join(h.from, name)) }
+func (h *home) theirs(name string) (string, error) {
+	h.see(name)
+	return readText(filepath.Join(h.from, name))
+}
+
+func (h *home) see(names ...string) {
+	for _, name := range names {
+		for h.seen[name] = true; filepath.Dir(name) != "."; h.seen[name] = false {
+			name = filepath.Dir(name)
+		}
+	}
+}
 
 // merge rewrites a file of ours with one of theirs. change reports whether it dropped anything of ours.
 func (h *home) merge(ctx context.Context, from, to string, change func(ours, theirs string) (merged string, dropped bool, err error)) error {
@@ -151,23 +198,35 @@ func (h *home) merge(ctx context.Context, from, to string, change func(ours, the
 	if err != nil || strings.TrimSpace(theirs) == "" {
 		return err
 	}
-	if h.DryRun {
-		ours, err := readText(filepath.Join(h.to, to))
-		if err == nil {
-			_, _, err = change(ours, theirs)
+	file, recorded := filepath.Join(h.to, to), maps.Clone(h.came)
+	var unfit error
+	rewrite := func(ours, _ string) (merged string, err error) {
+		var dropped bool
+		if merged, dropped, unfit = change(ours, theirs); unfit != nil || h.DryRun {
+			return "", unfit
+		} else if dropped {
+			err = textfile.Copy(file, h.kept(to))
 		}
-		return err
-	}
-	if paths.Within(paths.Real(h.Source), paths.Real(filepath.Join(h.to, to))) {
-		return nil // ours is a link to theirs
-	}
-	return config.Rewrite(ctx, h.to, to, func(ours, _ string) (string, error) {
-		merged, dropped, err := change(ours, theirs)
-		if err == nil && dropped {
-			err = textfile.Copy(filepath.Join(h.to, to), h.kept(to))
+		if _, missing := os.Stat(file); to == config.EnvFile && missing == nil && err == nil {
+			err = os.Chmod(file, 0o600) // before the keys are in it
 		}
 		return merged, err
-	})
+	}
+	if h.DryRun {
+		var ours string
+		if ours, err = readText(file); err == nil {
+			_, err = rewrite(ours, "")
+		}
+	} else if !paths.Within(paths.Real(h.Source), paths.Real(file)) { // or ours is a link to theirs
+		err = config.Rewrite(ctx, h.to, to, rewrite)
+	}
+	if err != nil {
+		h.came = recorded
+	}
+	if unfit != nil {
+		return fmt.Errorf("%s: %w", filepath.Join(h.from, from), unfit)
+	}
+	return err
 }
 
 // kept is where something of ours goes before it is overwritten.
@@ -180,18 +239,35 @@ func (h *home) conflict(r *Row, names ...string) bool {
 	if h.Overwrite {
 		r.Came += len(names)
 	} else {
-		r.leave(len(names), "ours is kept, as it differs (--overwrite replaces it): "+strings.Join(names, ", "))
+		r.leave(len(names), "ours is kept, as it differs (--overwrite replaces it)", names...)
 	}
 	return h.Overwrite && len(names) > 0
 }
 
-// others names what has no place here.
+// others names what no part has dealt with.
 func (h *home) others(context.Context) error {
-	for name := range strings.FieldsSeq("plugins hooks skill-bundles mcp-tokens checkpoints kanban.db webhook_subscriptions.json gateway.json platforms/whatsapp whatsapp cron/output") {
-		inside, _ := os.ReadDir(filepath.Join(h.from, name))
-		if info, err := os.Stat(filepath.Join(h.from, name)); err == nil && (!info.IsDir() || len(inside) > 0) {
-			h.row("other").leave(1, name+" stays in Hermes")
+	if h.see(store.File, store.File+"-wal", store.File+"-shm", store.File+"-journal"); h.from == h.Source {
+		h.see(config.ProfileDir, config.StickyFile)
+	}
+	h.unseen(".")
+	return nil
+}
+
+func (h *home) unseen(dir string) {
+	entries, _ := os.ReadDir(filepath.Join(h.from, dir))
+	for _, entry := range entries {
+		name := filepath.Join(dir, entry.Name())
+		_, broken := os.Stat(filepath.Join(h.from, name))
+		switch whole, partly := h.seen[name]; {
+		case broken != nil && entry.Type()&fs.ModeSymlink != 0:
+			h.row("other").leave(1, "a link that leads nowhere", filepath.ToSlash(name))
+		case whole || slices.Contains([]string{"__pycache__", ".DS_Store", ".keep"}, entry.Name()) || strings.HasSuffix(name, ".lock"):
+		case partly:
+			h.unseen(name)
+		default:
+			if inside, err := os.ReadDir(filepath.Join(h.from, name)); err != nil || len(inside) > 0 {
+				h.row("other").leave(1, "stays in Hermes", filepath.ToSlash(name))
+			}
 		}
 	}
-	return nil
 }

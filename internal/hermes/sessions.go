@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/archive"
@@ -57,16 +59,11 @@ func (h *home) sessions(ctx context.Context) (err error) {
 			continue
 		}
 		s.Next = next[s.ID]
-		switch outcome, err := h.put(ctx, ours, s, head); {
-		case err != nil:
+		if err := h.put(ctx, ours, s, head); err != nil {
 			return err
-		case outcome == came:
-			sessions.Came, messages.Came = sessions.Came+1, messages.Came+count
-		case outcome == there:
-			sessions.There, messages.There = sessions.There+1, messages.There+count
-		default:
-			sessions.leave(1, s.ID+" has gone on here, and is kept as it is")
-			messages.leave(count, "")
+		}
+		if slices.ContainsFunc(s.Entries, func(e core.Entry) bool { r, ok := e.Body.(core.Result); return ok && r.Call == "" }) {
+			messages.note("a tool result that has no call is kept for search, but never sent to a model", s.ID)
 		}
 		messages.leave(len(said)-count, "system messages are left out")
 	}
@@ -77,46 +74,97 @@ func (h *home) sessions(ctx context.Context) (err error) {
 	return ours.Index(ctx)
 }
 
-type outcome int
-
-const (
-	came outcome = iota
-	there
-	differs
-)
-
-// put stores a session. One that has grown in Hermes replaces our copy, if that was never resumed.
-func (h *home) put(ctx context.Context, ours *store.Store, s archive.Session, head row) (outcome, error) {
-	if ours == nil {
-		return came, nil
-	}
-	old, err := ours.Get(ctx, s.ID)
-	isNew := errors.Is(err, store.ErrNoSession)
-	switch {
-	case err != nil && !isNew:
-		return 0, err
-	case isNew:
-	case old.Dir != "" && !s.Updated.After(old.Updated), old.Updated.Equal(s.Updated) && old.Next == s.Next:
-		return there, nil
-	case old.Dir != "" || old.Updated.After(s.Updated):
-		return differs, nil
-	}
-	if h.DryRun {
-		return came, nil
-	}
-	if isNew {
-		usage := core.Usage{CacheRead: int(head.number("cache_read_tokens")), CacheWrite: int(head.number("cache_write_tokens")), Output: int(head.number("output_tokens"))}
-		usage.Input, usage.Cost = int(head.number("input_tokens"))+usage.CacheRead+usage.CacheWrite, cmp.Or(head.number("actual_cost_usd"), head.number("estimated_cost_usd"))
-		if err = nil; usage.Input > 0 {
-			err = ours.Record(ctx, spend.Call{Scope: spend.Scope{Session: s.ID, Source: head.text("source")}, Usage: usage, Time: s.Created, Model: "hermes/" + head.text("model"), Priced: usage.Cost > 0})
-		}
-	} else if err = ours.Delete(ctx, []string{s.ID}); old.Named == store.ByPerson {
-		s.Title, s.Named = old.Title, old.Named
-	}
+// put stores and counts a session. One that has grown in Hermes replaces our copy if that
+// was never resumed, and otherwise comes as a branch of it.
+func (h *home) put(ctx context.Context, ours *store.Store, s archive.Session, head row) error {
+	sessions, messages, key, theirs := h.row("sessions"), h.row("messages"), "session "+s.ID, spoken(s.Entries)
+	old, mine, err := stored(ctx, ours, cmp.Or(h.before[key], s.ID))
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return came, ours.Put(ctx, s.Session, s.Entries)
+	shared := 0
+	for shared < min(len(mine), len(theirs)) && mine[shared] == theirs[shared] {
+		shared++
+	}
+	replaces := old.ID != "" && old.Dir == "" && shared == len(mine)
+	switch setup := s.Entries[0].Body.(core.Setup); {
+	case old.ID == "" && h.cameBefore(key):
+		sessions.leave(1, whyRemoved, s.ID)
+		messages.leave(len(theirs), "")
+		return nil
+	case old.ID == "":
+	case shared == len(theirs) && (!replaces || old.Next == s.Next):
+		sessions.There, messages.There, h.came[key] = sessions.There+1, messages.There+shared, old.ID
+		return nil
+	case replaces:
+		if old.Named == store.ByPerson {
+			s.Title, s.Named = old.Title, old.Named
+		}
+		s.ID, setup.Parent = old.ID, old.Parent
+		s.Entries[0].Body = setup
+	default:
+		s.ID, s.Title = fmt.Sprintf("%.100s_%.8s", s.ID, digest(strings.Join(theirs, ""))), fmt.Sprintf("%.80s (from Hermes)", cmp.Or(s.Title, s.ID))
+		setup.Parent = old.ID
+		s.Entries[0].Body = setup
+		sessions.note("it has gone on both here and in Hermes, so Hermes's side is a branch", s.ID)
+	}
+	switch {
+	case h.DryRun:
+	case replaces:
+		delete(h.came, key) // a failure from here on must not pass for the user's deleting it
+		err = cmp.Or(ours.Delete(ctx, []string{s.ID}), ours.Put(ctx, s.Session, s.Entries))
+	case old.ID == "":
+		if err = ours.Put(ctx, s.Session, s.Entries); err == nil {
+			err = bill(ctx, ours, s, head)
+		}
+	default:
+		if err = ours.Put(ctx, s.Session, s.Entries); errors.Is(err, store.ErrExists) {
+			err, shared = nil, len(theirs) // the record was lost, and the branch was not
+		}
+	}
+	if err == nil {
+		sessions.Came, h.came[key] = sessions.Came+1, s.ID
+		messages.Came, messages.There = messages.Came+len(theirs)-shared, messages.There+shared
+	}
+	return err
+}
+
+// stored returns our copy of a session and its messages, or nothing if there is none.
+func stored(ctx context.Context, ours *store.Store, id string) (store.Session, []string, error) {
+	if ours == nil {
+		return store.Session{}, nil, nil
+	}
+	s, err := ours.Get(ctx, id)
+	if errors.Is(err, store.ErrNoSession) {
+		return s, nil, nil
+	}
+	entries, failure := ours.Entries(ctx, id, 0)
+	return s, spoken(entries), cmp.Or(err, failure)
+}
+
+// spoken writes each message so that two logs can be compared. Their times cannot tell:
+// they say only which side spoke last.
+func spoken(entries []core.Entry) (all []string) {
+	for _, e := range entries {
+		switch body := e.Body.(type) {
+		case core.Message:
+			all = append(all, fmt.Sprint(body.Role, len(body.Calls()), body.Text()))
+		case core.Result:
+			if body.Status == core.StatusOK { // the others only close a call that was cut off
+				all = append(all, body.Text)
+			}
+		}
+	}
+	return all
+}
+
+func bill(ctx context.Context, ours *store.Store, s archive.Session, head row) error {
+	usage := core.Usage{CacheRead: int(head.number("cache_read_tokens")), CacheWrite: int(head.number("cache_write_tokens")), Output: int(head.number("output_tokens"))}
+	usage.Input, usage.Cost = int(head.number("input_tokens"))+usage.CacheRead+usage.CacheWrite, cmp.Or(head.number("actual_cost_usd"), head.number("estimated_cost_usd"))
+	if usage.Input <= 0 {
+		return nil
+	}
+	return ours.Record(ctx, spend.Call{Scope: spend.Scope{Session: s.ID, Source: head.text("source")}, Usage: usage, Time: s.Created, Model: "hermes/" + head.text("model"), Priced: usage.Cost > 0})
 }
 
 // successors finds the child in which each compressed session went on. Other children are branches and subagents.

@@ -130,18 +130,18 @@ func (e *Edit) Diff() string {
 	return strings.Join(lines, "\n")
 }
 
-// Merge adds to one file's text the entries that another has and it lacks.
-func Merge(ours, theirs string) (merged string, added, there int) {
+// IsListItem reports whether a line has a bullet or a number.
+func IsListItem(line string) bool { return listItem().MatchString(line) }
+
+// Merge adds to one file's text what choose returns for each entry of another's.
+func Merge(ours, theirs string, choose func(entry string, here bool) string) string {
 	entries := split(ours)
+	had := len(entries)
 	for _, entry := range split(theirs) {
-		if slices.Contains(entries, entry) {
-			there++
-		} else {
-			entries, added = append(entries, entry), added+1
-		}
+		entries = append(entries, split(choose(entry, slices.Contains(entries, entry)))...)
 	}
-	if added == 0 {
-		return ours, 0, there
+	if len(entries) == had {
+		return ours
 	}
-	return textfile.WithNewline(strings.Join(entries, delimiter)+"\n", textfile.Newline(ours)), added, there
+	return textfile.WithNewline(strings.Join(entries, delimiter)+"\n", textfile.Newline(ours))
 }

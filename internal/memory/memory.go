@@ -206,7 +206,7 @@ func locate(entries []string, part, content string) (Swap, error) {
 	lines := strings.Split(entries[at], "\n")
 	i := slices.IndexFunc(lines, has)
 	switch {
-	case i < 0 || len(lines) == 1 || len(entries) > 1 && !listItem().MatchString(lines[i]):
+	case i < 0 || len(lines) == 1 || len(entries) > 1 && !IsListItem(lines[i]):
 		return Swap{entries[at], content, at}, nil
 	case slices.ContainsFunc(lines[i+1:], has):
 		return Swap{}, fmt.Errorf("several lines have %q; give more of one", part)

@@ -57,7 +57,7 @@ func hermesCommand() *cobra.Command {
 
 // progress keeps one line up to date on a terminal, and elsewhere prints one every few seconds.
 func progress() func(string) {
-	var last time.Time
+	last := time.Now()
 	return func(text string) {
 		if text = termtext.Safe(text); isTerminal(os.Stderr) {
 			fmt.Fprint(os.Stderr, "\r\x1b[K", text)
