@@ -115,11 +115,12 @@ func (r *Runtime) follow(ctx context.Context, id, task string, do func(core.Setu
 	if len(entries) > 0 {
 		done, err = do(choices[0].Body.(core.Setup), entries)
 	}
-	if ctx.Err() != nil && done <= place.Done {
+	switch {
+	case ctx.Err() != nil && done <= place.Done:
 		return err
-	} else if errors.Is(err, errTooLittle) {
+	case errors.Is(err, errTooLittle):
 		again, err = again.AddDate(100, 0, 0), nil // the next turn makes it due
-	} else if task == reviewTask {
+	case task == reviewTask:
 		again = again.Add(idleChat)
 	}
 	return errors.Join(err, r.store.Settle(ctx, id, task, max(done, place.Done), again))

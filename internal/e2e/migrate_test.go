@@ -166,7 +166,7 @@ func TestSecondMigrationBringsWhatIsNewAndNothingThatWasRemoved(t *testing.T) {
 	migrated(u)
 	u.ok("sessions", "delete", "messy", "--yes")
 	u.ok("profile", "delete", "work", "--yes")
-	for _, name := range strings.Fields("skills/food scripts cron platforms auth.json SOUL.md .env") {
+	for name := range strings.FieldsSeq("skills/food scripts cron platforms auth.json SOUL.md .env") {
 		testkit.OK(t, os.RemoveAll(filepath.Join(u.home, name)))
 	}
 	testkit.Write(t, u.home, "config.yaml", config, "memories/MEMORY.md", "Two, corrected.", "memories/USER.md", "- tea")

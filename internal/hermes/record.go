@@ -28,11 +28,12 @@ type record struct {
 func (h *home) readRecord() error {
 	file, saved := filepath.Join(h.to, recordFile), record{}
 	text, err := readText(file)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if text != "" && json.Unmarshal([]byte(text), &saved) != nil {
+	case text != "" && json.Unmarshal([]byte(text), &saved) != nil:
 		return fmt.Errorf("%s is damaged; delete it, though what you have removed since the last run then comes again", file)
-	} else if saved.Version > recordVersion {
+	case saved.Version > recordVersion:
 		return fmt.Errorf("%s has format %d; update Talaria", file, saved.Version)
 	}
 	h.before, h.came = saved.Came, map[string]string{}

@@ -183,11 +183,12 @@ func describeStandings(all []hub.Standing) (report, error) {
 	var err error
 	for _, s := range all {
 		state := "is up to date"
-		if s.Problem != "" {
+		switch {
+		case s.Problem != "":
 			state, err = "cannot be checked: "+s.Problem, partialError{errors.New("some sources could not be read")}
-		} else if s.Outdated {
+		case s.Outdated:
 			state = "has an update"
-		} else if s.Updated {
+		case s.Updated:
 			state = "has been updated"
 		}
 		if s.Edited {
