@@ -12,6 +12,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/prompt"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
 )
 
@@ -41,11 +42,13 @@ func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, erro
 	if err != nil {
 		return "", err
 	}
-	setup, _, err := r.setup(ctx, opts, model)
+	now := r.engine.Now()
+	id := store.NewID(now) // first, as a skill in the prompt can name it
+	setup, _, err := r.setup(ctx, id, opts, model)
 	if err != nil {
 		return "", err
 	}
-	return r.store.Create(ctx, setup, r.engine.Now())
+	return id, r.store.Put(ctx, store.Session{ID: id, Created: now}, []core.Entry{{Seq: 1, Time: now, Body: setup}})
 }
 
 // PromptPart is one of the things that every request of a session begins with.
@@ -60,7 +63,7 @@ type PromptPart struct {
 func (r *Runtime) PromptSize(ctx context.Context, opts SessionOptions) (parts []PromptPart, err error) {
 	model, _ := r.Model(ctx, "") // little depends on it
 	model.Window = cmp.Or(model.Window, 128_000)
-	setup, sections, err := r.setup(ctx, opts, model)
+	setup, sections, err := r.setup(ctx, "", opts, model)
 	for _, section := range sections {
 		parts = append(parts, PromptPart{section.Name, false, len(section.Text), core.Request{System: section.Text}.Tokens()})
 	}
@@ -70,7 +73,7 @@ func (r *Runtime) PromptSize(ctx context.Context, opts SessionOptions) (parts []
 	return parts, err
 }
 
-func (r *Runtime) setup(ctx context.Context, opts SessionOptions, model ModelInfo) (setup core.Setup, _ prompt.Prompt, _ error) {
+func (r *Runtime) setup(ctx context.Context, id string, opts SessionOptions, model ModelInfo) (setup core.Setup, _ prompt.Prompt, _ error) {
 	setup = core.Setup{Source: cmp.Or(opts.Source, "library"), Parent: opts.Parent, Job: opts.Job}
 	chosen, err := r.chooseTools(setup.Source, opts.Toolsets)
 	if err != nil {
@@ -95,7 +98,7 @@ func (r *Runtime) setup(ctx context.Context, opts SessionOptions, model ModelInf
 		return setup, nil, err
 	}
 	for _, name := range opts.Skills {
-		text, err := r.LoadSkill(ctx, name, "")
+		text, err := r.LoadSkill(ctx, name, id)
 		if layers.Preloaded += "The user chose this skill for the session. Follow it.\n" + text + "\n"; err != nil {
 			return setup, nil, err
 		}
@@ -123,7 +126,7 @@ func (r *Runtime) adopt(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	setup, _, err := r.setup(ctx, SessionOptions{Source: row.Source, Parent: row.Parent}, model)
+	setup, _, err := r.setup(ctx, id, SessionOptions{Source: row.Source, Parent: row.Parent}, model)
 	if setup.Model = row.Model; err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func MergeYAML(ours, theirs string, overwrite bool, schema any, whole ...string)
 				}
 			}
 			if strings.TrimSpace(ours) != "" && err == nil {
-				doc.text, err = splice(doc.text, doc.newline, at, render(item))
+				doc.text, err = graft(doc.text, doc.newline, at, item)
 			}
 		}
 	}
@@ -60,6 +60,20 @@ func MergeYAML(ours, theirs string, overwrite bool, schema any, whole ...string)
 		return other.text, m, nil // with its comments
 	}
 	return doc.text, m, err
+}
+
+// graft sets a value. A mapping that was written a key to a line stays so, where that can be done.
+func graft(text, newline string, path []string, n *node) (string, error) {
+	if n.kind == mapping && !n.flow && len(n.items) > 0 {
+		block, err := splice(text, newline, path, "")
+		for i := 0; i < len(n.items) && err == nil; i++ {
+			block, err = graft(block, newline, append(slices.Clip(path), n.items[i].key), n.items[i])
+		}
+		if err == nil {
+			return block, nil
+		}
+	}
+	return splice(text, newline, path, render(n))
 }
 
 // valid deletes the settings that do not decode, and returns the rest.

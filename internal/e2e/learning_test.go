@@ -367,3 +367,11 @@ func TestOneShotRefusesAnUnknownCommandAndSendsAPath(t *testing.T) {
 		testkit.Contains(t, u.ok("-z", message), "echo "+message)
 	}
 }
+
+func TestPreloadedSkillKnowsItsSession(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, echo)
+	testkit.Write(t, u.home, "skills/log/SKILL.md", "Write to ${HERMES_SESSION_ID}.log")
+	prompt := u.prompt("-s", "log")
+	testkit.Contains(t, prompt, u.latest()+".log")
+}
