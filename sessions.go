@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -113,16 +114,16 @@ func (r *Runtime) Branch(ctx context.Context, id string, at int64, title string)
 	return row.ID, shell.Inherit(r.scratch(id), r.scratch(row.ID))
 }
 
-var branchNumber = regexp.MustCompile(` #(\d{1,9})$`)
+var branchNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` #(\d{1,9})$`) })
 
 func (r *Runtime) branchTitle(ctx context.Context, parent, chosen string) (string, error) {
 	if chosen != "" {
 		return cleanTitle(chosen)
 	}
-	stem, newest := fmt.Sprintf("%.90s", cmp.Or(branchNumber.ReplaceAllString(parent, ""), "branch")), 1
+	stem, newest := fmt.Sprintf("%.90s", cmp.Or(branchNumber().ReplaceAllString(parent, ""), "branch")), 1
 	family, err := r.store.List(ctx, store.Filter{Name: stem})
 	for _, s := range family {
-		if m := branchNumber.FindStringSubmatch(s.Title); m != nil {
+		if m := branchNumber().FindStringSubmatch(s.Title); m != nil {
 			n, _ := strconv.Atoi(m[1])
 			newest = max(newest, n)
 		}

@@ -48,7 +48,7 @@ func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return id, r.store.Put(ctx, store.Session{ID: id, Created: now}, []core.Entry{{Seq: 1, Time: now, Body: setup}})
+	return id, r.store.Create(ctx, id, setup, now)
 }
 
 // PromptPart is one of the things that every request of a session begins with.

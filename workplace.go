@@ -103,7 +103,7 @@ func (r *Runtime) fileTools() []core.Tool {
 // checkpoint, and what it returns is masked.
 func (r *Runtime) guarded(tool core.Tool) core.Tool {
 	placed := func(inv core.Invocation) core.Invocation {
-		if inv.Dir == inv.Workspace {
+		if inv.Remote = !r.isLocal(); inv.Dir == inv.Workspace {
 			inv.Dir = r.shell.Place.Dir(inv.Workspace)
 		}
 		return inv

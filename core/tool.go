@@ -34,6 +34,8 @@ type Invocation struct {
 	Workspace string
 	// Dir is the current directory, against which relative paths resolve.
 	Dir string
+	// Remote says that commands run, and Dir lies, on another machine or in a container.
+	Remote bool
 	// Scratch is the session's private folder. It may not exist yet.
 	Scratch string
 	// Budget is how many bytes of text fit; more is clipped and saved to a file.

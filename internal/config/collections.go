@@ -21,7 +21,7 @@ func Mapping(pairs ...string) string {
 }
 
 func inFlow(text string) string {
-	if plainValue.MatchString(text) && spell(text) == text && !strings.Contains(text, ":") {
+	if plainValue().MatchString(text) && spell(text) == text && !strings.Contains(text, ":") {
 		return text
 	}
 	return strconv.Quote(text)

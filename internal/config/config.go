@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -86,14 +87,14 @@ func (c *Config) Getenv(name string) string {
 	return c.Fetch(name)
 }
 
-var reference = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`) })
 
 // Unset returns the name in the first ${NAME} that is left in a value.
-func Unset(value string) string { return strings.Trim(reference.FindString(value), "${}") }
+func Unset(value string) string { return strings.Trim(reference().FindString(value), "${}") }
 
 // expand replaces each ${NAME} that is set, and leaves the others as they are.
 func (c *Config) expand(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(ref string) string {
+	return reference().ReplaceAllStringFunc(text, func(ref string) string {
 		if value := c.Getenv(ref[2 : len(ref)-1]); value != "" {
 			return value
 		}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // variable is one assignment in a .env file.
@@ -15,10 +16,12 @@ type variable struct {
 }
 
 var (
-	assignment = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[\pZ\t]*=[\pZ\t]*`)
-	comment    = regexp.MustCompile(`[ \t]#`)
-	unescape   = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`)
-	escape     = strings.NewReplacer("\n", `\n`, "\r", `\r`, `"`, `\"`, `\`, `\\`)
+	assignment = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[\pZ\t]*=[\pZ\t]*`)
+	})
+	comment  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[ \t]#`) })
+	unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`)
+	escape   = strings.NewReplacer("\n", `\n`, "\r", `\r`, `"`, `\"`, `\`, `\\`)
 )
 
 // parseEnv reads NAME=value lines. A bare $ is an ordinary character, and an
@@ -36,7 +39,7 @@ func parseEnv(text string) ([]variable, error) {
 			return fmt.Errorf("line %d: %s", strings.Count(text[:pos], "\n")+1, problem)
 		}
 		start := pos + strings.Index(line, trimmed)
-		m := assignment.FindStringSubmatch(trimmed)
+		m := assignment().FindStringSubmatch(trimmed)
 		if m == nil {
 			return nil, fail("expected NAME=value; put # before a comment")
 		}
@@ -58,7 +61,7 @@ func (v *variable) readValue(text string) (closed bool) {
 	rest := text[v.from:]
 	if rest == "" || rest[0] != '"' && rest[0] != '\'' {
 		line, _, _ := strings.Cut(text[v.from-1:], "\n") // one back, to see a space before #
-		if at := comment.FindStringIndex(line); at != nil {
+		if at := comment().FindStringIndex(line); at != nil {
 			line = line[:at[0]+1]
 		}
 		v.value = strings.TrimSpace(line[1:])

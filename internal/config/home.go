@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/textfile"
@@ -21,7 +22,7 @@ const (
 	StickyFile = "active_profile"
 )
 
-var profileName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+var profileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`) })
 
 // Root returns the first home: dir if given, else $TALARIA_HOME, else ~/.talaria.
 func Root(dir string) (string, error) {
@@ -62,7 +63,7 @@ func Home(dir, profile string) (string, error) {
 func ProfileHome(root, name string) (string, error) {
 	if name = strings.ToLower(name); name == DefaultProfile {
 		return root, nil
-	} else if !profileName.MatchString(name) {
+	} else if !profileName().MatchString(name) {
 		return "", fmt.Errorf("%q cannot name a profile; use up to 64 letters, digits, - and _", name)
 	}
 	return filepath.Join(root, ProfileDir, name), nil

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -17,8 +18,8 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
-	settingName  = regexp.MustCompile(`^[\w/:@-]+(\.[\w/:@-]+)*$`)
+	variableName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`) })
+	settingName  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w/:@-]+(\.[\w/:@-]+)*$`) })
 )
 
 // Set changes one setting and leaves every other byte alone. A NAME in capitals
@@ -26,13 +27,13 @@ var (
 // must decode into the struct that schema points to. Set returns a line for the
 // user about what it did.
 func Set(ctx context.Context, home, key, value string, schema any) (string, error) {
-	if upper := strings.ToUpper(key); strings.HasSuffix(upper, "_API_KEY") && variableName.MatchString(upper) {
+	if upper := strings.ToUpper(key); strings.HasSuffix(upper, "_API_KEY") && variableName().MatchString(upper) {
 		key = upper
 	}
-	if variableName.MatchString(key) {
+	if variableName().MatchString(key) {
 		return "Set " + key + " in " + filepath.Join(home, EnvFile), setVariable(ctx, home, key, value)
 	}
-	if !settingName.MatchString(key) {
+	if !settingName().MatchString(key) {
 		return "", fmt.Errorf("%q is no setting; write a dotted key such as model.default, or a variable such as OPENAI_API_KEY", key)
 	}
 	report := "Set " + key + " in " + filepath.Join(home, YAMLFile)
@@ -195,4 +196,4 @@ func Unassign(ctx context.Context, home, name string) error {
 }
 
 // IsVariable reports whether a name is one for .env.
-func IsVariable(name string) bool { return variableName.MatchString(name) }
+func IsVariable(name string) bool { return variableName().MatchString(name) }

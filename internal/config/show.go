@@ -9,13 +9,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
-var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|authorization|cookie)$`)
+var secretName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(key|token|secret|password|authorization|cookie)$`)
+})
 
 // IsSecret reports whether a setting's or a variable's name suggests a credential.
-func IsSecret(name string) bool { return secretName.MatchString(name) }
+func IsSecret(name string) bool { return secretName().MatchString(name) }
 
 // Mask hides a secret, all but the end of a long one.
 func Mask(secret string) string {

@@ -5,17 +5,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria/internal/textfile"
 )
 
-var plainValue = regexp.MustCompile(`^[\w/~.][\w/.:@+=~ -]*$`)
+var plainValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w/~.][\w/.:@+=~ -]*$`) })
 
 // spell writes a value as YAML on one line.
 func spell(value string) string {
 	n, err := parseYAML(value)
 	oneLine := err == nil && !strings.ContainsAny(value, "\r\n")
-	if oneLine && (n.flow || n.kind == scalar && n.text == value && plainValue.MatchString(value)) {
+	if oneLine && (n.flow || n.kind == scalar && n.text == value && plainValue().MatchString(value)) {
 		return value
 	}
 	return strconv.Quote(value)
@@ -79,15 +80,19 @@ func (e editor) set(root *node, path []string, written string) string {
 }
 
 var (
-	keyText   = regexp.MustCompile(`^("[^"]*"|'[^']*'|.*?)[ \t]*:([ \t]+|\r?\n|$)`)
-	lineValue = regexp.MustCompile(`^("(\\.|[^"\\])*"|'(''|[^'])*'|[^#\s](\S|[ \t]+[^#\s])*)?`)
-	flowValue = regexp.MustCompile(`^("(\\.|[^"\\])*"|'(''|[^'])*'|\[[^\]]*\]|[^,}\s]([ \t]*[^,}\s])*)?`)
+	keyText   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^("[^"]*"|'[^']*'|.*?)[ \t]*:([ \t]+|\r?\n|$)`) })
+	lineValue = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^("(\\.|[^"\\])*"|'(''|[^'])*'|[^#\s](\S|[ \t]+[^#\s])*)?`)
+	})
+	flowValue = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^("(\\.|[^"\\])*"|'(''|[^'])*'|\[[^\]]*\]|[^,}\s]([ \t]*[^,}\s])*)?`)
+	})
 )
 
 // replace swaps the value of the key n, keeping a comment on the key's line.
 func (e editor) replace(n *node, below []string, written string, bracketed bool) string {
 	before, after := e.cut(n.line, n.column)
-	key := keyText.FindStringSubmatch(after)
+	key := keyText().FindStringSubmatch(after)
 	if key == nil {
 		return ""
 	}
@@ -95,9 +100,9 @@ func (e editor) replace(n *node, below []string, written string, bracketed bool)
 	before += head
 	rest := strings.TrimLeft(after[len(head):], " \t")
 	if bracketed {
-		return before + " " + inBraces(below, written) + rest[len(flowValue.FindString(rest)):]
+		return before + " " + inBraces(below, written) + rest[len(flowValue().FindString(rest)):]
 	}
-	remark, _, _ := strings.Cut(rest[len(lineValue.FindString(rest)):], "\n")
+	remark, _, _ := strings.Cut(rest[len(lineValue().FindString(rest)):], "\n")
 	if remark = strings.TrimRight(remark, "\r"); strings.HasPrefix(remark, "#") {
 		remark = " " + remark
 	}

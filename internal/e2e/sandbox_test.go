@@ -168,3 +168,13 @@ func TestSwitchingTheSandboxOffIsAChoiceOfItsOwn(t *testing.T) {
 	testkit.Contains(t, u.sh("touch "+root+"/precious/more; cat ~/.talaria/.env"), "SERVICE_TOKEN=[secret:SERVICE_TOKEN]", "exit_code: 0")
 	testkit.Contains(t, u.sh("rm -r "+root+"/precious"), "Not run")
 }
+
+func TestAWorkspaceInTheHomeShowsNothingElseOfIt(t *testing.T) {
+	t.Parallel()
+	u, _ := safeUser(t)
+	testkit.Write(t, u.home, "mine/a", "a", "backups/b", "b")
+	u.work = u.home + "/mine"
+	testkit.Contains(t, u.sh("echo b >> a; cat a ../.env"), "ab\n", "No such file")
+	u.work = u.home + "/backups"
+	testkit.Contains(t, u.sh("cat b"), "hidden from commands")
+}

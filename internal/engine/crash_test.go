@@ -122,8 +122,8 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 	defer e.Close()
 	from := core.Speaker{ID: "ann", Attended: true}
 	if w.id == "" {
-		w.id, err = db.Create(ctx, setup, time.Now())
-		testkit.OK(w.t, err)
+		w.id = store.NewID(time.Now())
+		testkit.OK(w.t, db.Create(ctx, w.id, setup, time.Now()))
 		testkit.OK(w.t, e.Submit(ctx, w.id, core.Input{From: from, Op: core.Say{Text: "first"}}))
 		testkit.OK(w.t, e.Submit(ctx, w.id, core.Input{From: from, Op: core.Say{Text: "second", Mode: core.Queue}}))
 	}

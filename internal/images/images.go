@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	// MaxFileBytes is the limit on an image before it is shrunk.
 	MaxFileBytes = 50 << 20
 	maxPixels    = 64_000_000
 	// The strictest provider takes 5 MB of base64, and 2000 pixels a side once a

@@ -31,7 +31,7 @@ func (p Policy) files(proposal core.Proposal, standing []string) (concerns []con
 	for i, path := range slices.Concat(e.Reads, e.Writes) {
 		if writes := i >= len(e.Reads); setting < Remote {
 			concerns = append(concerns, p.local(plan, path, writes)...)
-		} else if setting == Remote {
+		} else if saved := paths.Within(p.Planner.Home, path) && plan.At(paths.Real(path)).Access != sandbox.Hidden; setting == Remote && (writes || !saved) {
 			concerns = append(concerns, remote(p.Dir(proposal.Workspace), path, writes)...)
 		}
 	}

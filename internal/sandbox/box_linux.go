@@ -87,6 +87,9 @@ func (b *Boxes) Start(plan Plan, cmd *exec.Cmd, terminal bool) (started Started,
 	if err == nil {
 		err = cmp.Or(json.NewEncoder(conn).Encode(request{cmd.Path, cmd.Dir, cmd.Args, cmd.Env, terminal}), replies.Decode(&first))
 	}
+	if r := plan.At(cmd.Dir); first.Error != "" && r.Access == Hidden {
+		first.Error = fmt.Sprintf("%s is hidden from commands, as it is %s; work in another folder", cmd.Dir, r.Why)
+	}
 	if err != nil || first.Error != "" {
 		return started, errors.Join(cmp.Or(err, errors.New(first.Error)), conn.Close())
 	}

@@ -72,17 +72,18 @@ func (p *Plan) add(r Rule) {
 // writable one and what is held back below it gets a rule too, which keeps it from being
 // renamed: the next plan would not find it.
 func (p Plan) steps() (steps []Rule) {
+	pinned := map[string]bool{}
 	for _, r := range p.Rules {
 		if r = p.At(r.Path); !r.Sockets && r.Access == p.At(filepath.Dir(r.Path)).Access && filepath.Dir(r.Path) != r.Path {
 			continue
 		}
 		steps = append(steps, r)
-		if _, err := os.Lstat(r.Path); err != nil {
-			continue
-		}
-		for dir := filepath.Dir(r.Path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(r.Path); dir != filepath.Dir(dir) && !pinned[dir]; dir = filepath.Dir(dir) {
 			if above := p.At(dir); above.Access == Writable {
-				steps = append(steps, Rule{Path: dir, Access: Writable, Sockets: above.Sockets})
+				if _, err := os.Lstat(r.Path); err != nil {
+					break
+				}
+				steps, pinned[dir] = append(steps, Rule{Path: dir, Access: Writable, Sockets: above.Sockets}), true
 			}
 		}
 	}

@@ -85,15 +85,14 @@ func (p *Planner) survey(session, workspace string) []Rule {
 		plan.add(Rule{Path: dir, Access: Writable})
 	}
 	plan.add(Rule{Path: user, Why: "outside the workspace"})
-	inOwn := within(own, workspace)
-	if !inOwn {
+	if !within(own, workspace) || isSpare(paths.Real(p.Home), workspace) {
 		plan.add(Rule{Path: workspace, Access: Writable})
 	}
 	p.addUserHome(&plan, workspace, user)
 	for _, dir := range repositories(workspace) {
 		plan.addRepository(dir)
 	}
-	for _, dir := range strings.Fields("/etc /usr /bin /sbin /lib /boot /proc /sys /dev") {
+	for dir := range strings.FieldsSeq("/etc /usr /bin /sbin /lib /boot /proc /sys /dev") {
 		if within(workspace, dir) {
 			plan.add(Rule{Path: dir, Why: runsLater})
 		}
@@ -105,6 +104,13 @@ func (p *Planner) survey(session, workspace string) []Rule {
 	}
 	p.addOwn(&plan, session, workspace)
 	return plan.Rules
+}
+
+// isSpare reports whether a folder lies in a home, and is none of those that Talaria keeps there.
+func isSpare(home, dir string) bool {
+	const kept = ". backups cache checkpoints cron hooks locks logs memories plugins profiles sandboxes scratch scripts sessions skills"
+	top, _, _ := strings.Cut(paths.Show(home, dir), "/")
+	return within(home, dir) && dir != home && !slices.Contains(strings.Fields(kept), strings.ToLower(top))
 }
 
 // temporary leaves out the usual folders if TMPDIR says that the user's things are kept in them.

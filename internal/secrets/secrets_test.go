@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zalando/go-keyring"
+
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -45,4 +47,21 @@ func TestWhatCountsAsASecret(t *testing.T) {
 func TestCleanKeepsWhatProgramsNeed(t *testing.T) {
 	environ := strings.Fields("PATH=/bin OPENAI_API_KEY=a LC_ALL=C NPM_CONFIG__AUTH=a CARGO_REGISTRY_TOKEN=a GOPROXY=off https_proxy=p UNKNOWN=a")
 	testkit.Equal(t, Clean(environ), strings.Fields("PATH=/bin LC_ALL=C GOPROXY=off https_proxy=p"))
+}
+
+func TestKeyringKeepsProfilesApart(t *testing.T) {
+	keyring.MockInit()
+	testkit.OK(t, Store("work", "KEY", "made-up-value"))
+	get := func(profile string) (string, error) {
+		v := Vault{Sources: map[string]Source{"KEY": {Keyring: true}}, Profile: profile, Masker: &Masker{}}
+		return v.Masker.Text(v.Get("KEY")), v.Err()
+	}
+	masked, err := get("work")
+	testkit.OK(t, err)
+	testkit.Equal(t, masked, "[secret:KEY]")
+	_, err = get("default")
+	testkit.Fails(t, err, "talaria secrets set KEY")
+	testkit.OK(t, Forget("work", "KEY"))
+	_, err = get("work")
+	testkit.Fails(t, err, "keyring")
 }

@@ -68,10 +68,9 @@ func NewID(now time.Time) string {
 	return fmt.Sprintf("%s_%x", now.Format("20060102_150405"), random)
 }
 
-// Create stores a new session with its first entry, and returns its id.
-func (s *Store) Create(ctx context.Context, setup core.Setup, now time.Time) (string, error) {
-	id := NewID(now)
-	return id, s.Put(ctx, Session{ID: id, Created: now}, []core.Entry{{Seq: 1, Time: now, Body: setup}})
+// Create stores a new session with its first entry.
+func (s *Store) Create(ctx context.Context, id string, setup core.Setup, now time.Time) error {
+	return s.Put(ctx, Session{ID: id, Created: now}, []core.Entry{{Seq: 1, Time: now, Body: setup}})
 }
 
 // Put stores a whole session, whose first entry is its setup.

@@ -27,9 +27,9 @@ func TestCommitsAreSyncedWhateverTheHomeIsCalled(t *testing.T) {
 
 func TestSecondDriverCannotCommitAndTakesNoInput(t *testing.T) {
 	ctx, s := t.Context(), openStore(t, t.TempDir())
-	id, err := s.Create(ctx, core.Setup{}, time.Now())
-	testkit.OK(t, err)
-	_, err = s.Submit(ctx, id, core.Input{Key: "k", Op: core.Say{Text: "hi"}}, time.Now())
+	id := NewID(time.Now())
+	testkit.OK(t, s.Create(ctx, id, core.Setup{}, time.Now()))
+	_, err := s.Submit(ctx, id, core.Input{Key: "k", Op: core.Say{Text: "hi"}}, time.Now())
 	testkit.OK(t, err)
 	testkit.OK(t, s.Append(ctx, id, []core.Entry{{Seq: 2, Body: core.Resumed{}}}, ""))
 	testkit.Fails(t, s.Append(ctx, id, []core.Entry{{Seq: 3, Body: core.Resumed{}}, {Seq: 2, Body: core.Resumed{}}}, "k"), "UNIQUE")
@@ -74,8 +74,7 @@ func TestHomeOnANetworkFileSystemHasNoWriteAheadLog(t *testing.T) {
 	for _, c := range [][2]string{{"", "wal"}, {"NFS", "delete"}, {"", "wal"}} {
 		s, err := open(t.Context(), home, func(string) string { return c[0] })
 		testkit.OK(t, err)
-		_, err = s.Create(t.Context(), core.Setup{}, time.Now())
-		testkit.OK(t, err)
+		testkit.OK(t, s.Create(t.Context(), "s", core.Setup{}, time.Now()))
 		_, journal, _ := s.version(t.Context())
 		testkit.Equal(t, journal, c[1])
 		testkit.Equal(t, strings.Contains(s.Warning, "is on NFS"), c[0] != "")

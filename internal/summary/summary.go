@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/talaria/talaria/core"
@@ -63,11 +64,13 @@ func (w Writer) State(ctx context.Context, record string, messages []core.Messag
 	return record, nil
 }
 
-var refusal = regexp.MustCompile(`(?i)^\PL*($|(i'm |i am )?sorry\b|i (can.?t|cannot|won.?t|am unable))`)
+var refusal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\PL*($|(i'm |i am )?sorry\b|i (can.?t|cannot|won.?t|am unable))`)
+})
 
 // isJunk tells an answer that would only destroy the record: a refusal, or a remark in place of a long record.
 func isJunk(updated, record string) bool {
-	return !strings.Contains(updated, "## ") && (refusal.MatchString(updated) || strings.Contains(record, "## ") && len(updated) < len(record)/4)
+	return !strings.Contains(updated, "## ") && (refusal().MatchString(updated) || strings.Contains(record, "## ") && len(updated) < len(record)/4)
 }
 
 // FirstPart ends between two messages if it can, and else between two characters.

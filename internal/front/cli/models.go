@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -147,7 +148,7 @@ func moaCommand() *cobra.Command {
 		leaf("list", "Show the presets", withResolver(listMixtures)),
 		configure,
 		leaf("delete NAME", "Delete a preset", withResolver(func(ctx context.Context, r *provider.Resolver, args []string) error {
-			if _, ok := r.MoA.Presets[args[0]]; !ok || !presetName.MatchString(args[0]) {
+			if _, ok := r.MoA.Presets[args[0]]; !ok || !presetName().MatchString(args[0]) {
 				return usagef("there is no preset %q; see: talaria moa list", args[0])
 			}
 			return editAndSay(ctx, r, "Deleted "+args[0]+".", func(doc *config.Document) error { return doc.Delete("moa.presets." + args[0]) })
@@ -155,7 +156,7 @@ func moaCommand() *cobra.Command {
 	)
 }
 
-var presetName = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+var presetName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][\w-]*$`) })
 
 func listMixtures(_ context.Context, r *provider.Resolver, _ []string) error {
 	if len(r.MoA.Presets) == 0 {
@@ -177,7 +178,7 @@ func listMixtures(_ context.Context, r *provider.Resolver, _ []string) error {
 func configureMixture(ctx context.Context, r *provider.Resolver, name, aggregator string, references []string) error {
 	_, exists := r.MoA.Presets[name]
 	switch {
-	case !presetName.MatchString(name):
+	case !presetName().MatchString(name):
 		return usagef("a preset's name has letters, digits, - and _, and begins with a letter")
 	case !exists && (aggregator == "" || references == nil), aggregator == "" && references == nil:
 		return usagef("give --aggregator PROVIDER:MODEL and at least one --reference PROVIDER:MODEL")

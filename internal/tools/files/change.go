@@ -14,6 +14,7 @@ import (
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/textfile"
+	"github.com/talaria/talaria/internal/tools"
 )
 
 const maxEditedBytes = 32 << 20
@@ -31,14 +32,14 @@ type draft struct {
 
 // changeset holds edits in memory, so that a patch changes all its files or none.
 type changeset struct {
-	dir    string
+	inv    core.Invocation
 	files  backend.Files
 	drafts []*draft
 }
 
 // open returns the draft of a file, which need not exist.
 func (c *changeset) open(name string) (*draft, error) {
-	path := paths.Abs(c.dir, name)
+	path := tools.Path(c.inv, name)
 	if i := slices.IndexFunc(c.drafts, func(d *draft) bool { return paths.Real(d.path) == paths.Real(path) }); i >= 0 {
 		return c.drafts[i], nil
 	}
@@ -84,7 +85,7 @@ func (c *changeset) save() (out core.Output, err error) {
 			}
 			return core.Output{}, fmt.Errorf("cannot change %s, so the edit was undone: %w", d.path, err)
 		}
-		summary, diff := d.describe(paths.Show(c.dir, d.path))
+		summary, diff := d.describe(paths.Show(c.inv.Dir, d.path))
 		lines, out.Detail = append(lines, summary), out.Detail+diff
 	}
 	out.Text = strings.Join(lines, "\n")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
-	"github.com/talaria/talaria/internal/paths"
+	"github.com/talaria/talaria/internal/tools"
 )
 
 // Place is where the tools work.
@@ -45,7 +45,7 @@ func readAll(files backend.Files, path string, limit int64) ([]byte, fs.FileInfo
 }
 
 func reading(inv core.Invocation, path string) (core.Effects, error) {
-	return core.Effects{Reads: []string{paths.Abs(inv.Dir, path)}, Repeatable: true, Concurrent: true}, nil
+	return core.Effects{Reads: []string{tools.Path(inv, path)}, Repeatable: true, Concurrent: true}, nil
 }
 
 func writing(inv core.Invocation, names ...string) (core.Effects, error) {
@@ -54,7 +54,7 @@ func writing(inv core.Invocation, names ...string) (core.Effects, error) {
 		if strings.TrimSpace(name) == "" {
 			return effects, errors.New("path is required")
 		}
-		effects.Writes = append(effects.Writes, paths.Abs(inv.Dir, name))
+		effects.Writes = append(effects.Writes, tools.Path(inv, name))
 	}
 	return effects, nil
 }

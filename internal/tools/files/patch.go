@@ -49,7 +49,7 @@ func patchEffects(inv core.Invocation, args patchArgs) (core.Effects, error) {
 }
 
 func (p Place) patch(ctx context.Context, inv core.Invocation, args patchArgs) (core.Output, error) {
-	changes := changeset{dir: inv.Dir, files: p.Files(ctx, inv, "")}
+	changes := changeset{inv: inv, files: p.Files(ctx, inv, "")}
 	apply := replaceIn
 	if args.multiFile() {
 		apply = applyPatch

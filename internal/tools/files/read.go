@@ -10,7 +10,6 @@ import (
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/images"
-	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/tools"
 )
 
@@ -34,7 +33,7 @@ func (p Place) readTool() core.Tool {
 }
 
 func (p Place) read(ctx context.Context, inv core.Invocation, args readArgs) (core.Output, error) {
-	path := paths.Abs(inv.Dir, args.Path)
+	path := tools.Path(inv, args.Path)
 	files := p.Files(ctx, inv, path)
 	info, err := files.Stat(path)
 	if err != nil {

@@ -44,7 +44,7 @@ func (p Place) searchTool() core.Tool {
 		func(ctx context.Context, inv core.Invocation, args searchArgs) (core.Output, error) {
 			ctx, cancel := context.WithTimeout(ctx, searchDeadline)
 			defer cancel()
-			s := search{searchArgs: args, dir: inv.Dir, room: inv.Budget - footerRoom, hidden: p.Hidden(ctx, inv), files: p.Files(ctx, inv, paths.Abs(inv.Dir, args.Path))}
+			s := search{searchArgs: args, inv: inv, room: inv.Budget - footerRoom, hidden: p.Hidden(ctx, inv), files: p.Files(ctx, inv, tools.Path(inv, args.Path))}
 			text, err := s.run(ctx)
 			return core.Output{Text: text}, err
 		})
@@ -52,7 +52,7 @@ func (p Place) searchTool() core.Tool {
 
 type search struct {
 	searchArgs
-	dir    string
+	inv    core.Invocation
 	files  backend.Files
 	room   int
 	hidden func(string, fs.FileInfo) bool
@@ -68,7 +68,7 @@ func (s *search) run(ctx context.Context) (string, error) {
 	if err := s.compile(); err != nil {
 		return "", err
 	}
-	root := paths.Abs(s.dir, s.Path)
+	root := tools.Path(s.inv, s.Path)
 	info, err := s.files.Stat(root)
 	if err != nil {
 		return "", explain(s.files, err, root)
@@ -119,7 +119,7 @@ func (s *search) visit(ctx context.Context, root, path string, entry fs.DirEntry
 	if !entry.Type().IsRegular() {
 		return nil
 	}
-	name := paths.Show(s.dir, path)
+	name := paths.Show(s.inv.Dir, path)
 	fits := func(glob string) bool {
 		glob = "**/" + strings.TrimPrefix(glob, "./")
 		return doublestar.MatchUnvalidated(glob, paths.Show(root, path)) || strings.Count(glob, "/") > 1 && doublestar.MatchUnvalidated(glob, name)

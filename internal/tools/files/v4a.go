@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -26,8 +27,10 @@ type hunk struct {
 }
 
 var (
-	fileHeader = regexp.MustCompile(`^\*\*\* *(Add|Update|Delete|Move) File: *(\S.*?)\s*$`)
-	lineRanges = regexp.MustCompile(`^-\d+(,\d+)? \+\d+(,\d+)? *@@`)
+	fileHeader = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\*\*\* *(Add|Update|Delete|Move) File: *(\S.*?)\s*$`)
+	})
+	lineRanges = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^-\d+(,\d+)? \+\d+(,\d+)? *@@`) })
 )
 
 func parsePatch(text string) ([]fileOp, error) {
@@ -36,7 +39,7 @@ func parsePatch(text string) ([]fileOp, error) {
 	begun, hunks := false, 0
 	for i, line := range lines {
 		marker := strings.TrimRight(line, " \t")
-		switch m := fileHeader.FindStringSubmatch(line); {
+		switch m := fileHeader().FindStringSubmatch(line); {
 		case marker == "*** Begin Patch":
 			begun = true
 		case marker == "*** End Patch":
@@ -86,7 +89,7 @@ func (op *fileOp) add(line string) error {
 	content := line[1:] + "\n"
 	switch {
 	case starts:
-		if anchor = strings.Trim(lineRanges.ReplaceAllString(strings.TrimSpace(anchor), ""), "@ \t"); anchor != "" {
+		if anchor = strings.Trim(lineRanges().ReplaceAllString(strings.TrimSpace(anchor), ""), "@ \t"); anchor != "" {
 			h.anchors = append(h.anchors, anchor)
 		}
 	case strings.TrimSpace(line) == "*** End of File":

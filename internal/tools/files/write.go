@@ -24,7 +24,7 @@ func (p Place) write(ctx context.Context, inv core.Invocation, args writeArgs) (
 	if strings.HasSuffix(args.Path, "/") {
 		return core.Output{}, errors.New("the path names a folder; add the file's name")
 	}
-	changes := changeset{dir: inv.Dir, files: p.Files(ctx, inv, "")}
+	changes := changeset{inv: inv, files: p.Files(ctx, inv, "")}
 	d, err := changes.open(args.Path)
 	if err != nil {
 		return core.Output{}, err

@@ -108,7 +108,7 @@ func TestChildThatKeepsTheOutputOpenDoesNotHoldTheCall(t *testing.T) {
 	f := open(t)
 	testkit.Contains(t, f.run("sleep 3000 & echo $! > pid; echo started"), "started", "exit_code: 0", "may still run")
 	testkit.Equal(t, testkit.Running(t, testkit.Read(f.Dir, "pid")), true)
-	f.shell.Close()
+	testkit.OK(t, f.shell.Close())
 	f.awaitEnd("pid")
 }
 

@@ -45,7 +45,7 @@ func (s *Shell) terminalTool() core.Tool {
 }
 
 func (s *Shell) terminalEffects(inv core.Invocation, args terminalArgs) (core.Effects, error) {
-	effects := core.Effects{Commands: []string{args.Command}, Reads: []string{paths.Abs(inv.Dir, args.Workdir)}}
+	effects := core.Effects{Commands: []string{args.Command}, Reads: []string{tools.Path(inv, args.Workdir)}}
 	switch {
 	case strings.TrimSpace(args.Command) == "" || strings.Contains(args.Command, "\x00"):
 		return effects, errors.New("the command is empty or has a NUL character")
@@ -82,7 +82,7 @@ func grantsOf(dir string, needs []string) (grants []string, _ error) {
 
 // command gathers what a call may have: the gate has passed its needs.
 func (s *Shell) command(ctx context.Context, inv core.Invocation, args terminalArgs) (c backend.Command, err error) {
-	c = backend.Command{Script: args.Command, Session: inv.Session, Workspace: inv.Workspace, Dir: paths.Abs(inv.Dir, args.Workdir), PTY: args.PTY, Env: strings.Fields(unattended)}
+	c = backend.Command{Script: args.Command, Session: inv.Session, Workspace: inv.Workspace, Dir: tools.Path(inv, args.Workdir), PTY: args.PTY, Env: strings.Fields(unattended)}
 	standing, err := s.Grants(ctx, inv.Session)
 	c.Grants, _ = grantsOf(inv.Dir, args.Needs)
 	// Leaving the sandbox must be asked for each time, even if it is never refused.
