@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/policy"
 	"github.com/talaria/talaria/internal/risk"
@@ -103,7 +104,7 @@ func (r *Runtime) findsHarmless(ctx context.Context, p core.Proposal, flagged st
 }
 
 // Judge says what the gate would do with a command in the current directory, by the rules,
-// the allowlist and the lasting grants. It runs nothing and asks no model.
+// the allowlist and the lasting grants. It runs nothing, and takes the mode to be manual.
 func (r *Runtime) Judge(ctx context.Context, command string) core.Verdict {
 	dir, _ := os.Getwd() // the rules can do without
 	p := r.policy
@@ -116,21 +117,39 @@ func (r *Runtime) Grants(ctx context.Context) ([]Grant, error) { return r.store.
 
 // Grant allows something in every session until it is revoked, and returns its name as it is stored.
 func (r *Runtime) Grant(ctx context.Context, name string) (string, error) {
-	dir, err := os.Getwd()
+	name = resolveGrant(name)
+	judge, err := r.policy.Rules()
 	switch kind, subject, _ := strings.Cut(name, ":"); {
 	case err != nil:
 		return "", err
 	case subject != "" && (kind+":" == sandbox.GrantRead || kind+":" == sandbox.GrantWrite):
-		name = kind + ":" + paths.Real(paths.Abs(dir, subject))
-	case subject != "" && slices.Contains([]string{sandbox.GrantEnv, policy.GrantRule, sandbox.GrantOutside + ":"}, kind+":"):
-	case !slices.Contains([]string{sandbox.GrantNetwork, sandbox.GrantOutside, policy.GrantCommands}, name):
+		if rule := r.policy.Planner.Plan("", r.Home(), nil).At(subject); rule.Fixed {
+			return "", fmt.Errorf("%s cannot be granted, as it is %s", subject, rule.Why)
+		}
+	case kind+":" == policy.GrantRule:
+		if !judge.Has(subject) && !slices.Contains(policy.RemoteRules, subject) {
+			return "", fmt.Errorf("there is no rule %q; \"talaria approvals check\" names those of a command", subject)
+		}
+	case kind+":" == sandbox.GrantEnv && config.IsVariable(strings.ToUpper(subject)), kind == sandbox.GrantOutside:
+	case name != sandbox.GrantNetwork && name != policy.GrantCommands:
 		return "", fmt.Errorf("%q is no grant; use write:PATH, read:PATH, env:NAME, rule:NAME, network, commands or unsandboxed[:COMMAND]", name)
 	}
 	return name, r.store.Grant(ctx, Grant{Name: name, Time: time.Now()})
 }
 
-// Revoke ends a grant, in every session. A command that is running keeps it.
-func (r *Runtime) Revoke(ctx context.Context, name string) error { return r.store.Revoke(ctx, name) }
+// resolveGrant makes a grant's path absolute, from the current directory.
+func resolveGrant(name string) string {
+	dir, _ := os.Getwd() // without it, a relative path stays so, and grants nothing
+	if kind, path, _ := strings.Cut(name, ":"); path != "" && (kind+":" == sandbox.GrantRead || kind+":" == sandbox.GrantWrite) {
+		return kind + ":" + paths.Real(paths.Abs(dir, path))
+	}
+	return name
+}
+
+// Revoke ends a grant in every session, and reports whether there was one. A command that is running keeps it.
+func (r *Runtime) Revoke(ctx context.Context, name string) (bool, error) {
+	return r.store.Revoke(ctx, name, resolveGrant(name))
+}
 
 // Decisions returns the newest decisions of the gate, newest first.
 func (r *Runtime) Decisions(ctx context.Context, limit int) ([]Decision, error) {

@@ -52,7 +52,7 @@ func (r *Runtime) snapshotsOf(ctx context.Context, session string) (store checkp
 			workspace = row.Dir
 		}
 	}
-	store, workspace = r.snapshots(checkpoint.RollbackSession+session, workspace)
+	store, workspace = r.snapshots(session, workspace)
 	return store, workspace, err
 }
 

@@ -120,9 +120,7 @@ func (r *Runtime) maskModel(model core.Model) core.Model {
 		stream.Flush()
 		reply.Parts = slices.Clone(reply.Parts)
 		for i, part := range reply.Parts {
-			if part.Call != nil {
-				reply.Parts[i].Call = &core.Call{ID: part.Call.ID, Name: part.Call.Name, Args: r.mask(part.Call.Args)}
-			} else if part.Opaque == nil { // signed reasoning has to go back as it came
+			if part.Opaque == nil { // signed reasoning has to go back as it came, and a call to run as it came
 				reply.Parts[i].Text = r.mask(part.Text)
 			}
 		}

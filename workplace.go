@@ -2,6 +2,7 @@ package talaria
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
@@ -57,7 +58,7 @@ func (r *Runtime) isLocal() bool { return r.settings.Terminal.Common.Backend == 
 // Confinement says where commands run, and what holds them, in a sentence.
 func (r *Runtime) Confinement() string {
 	return map[policy.Setting]string{
-		policy.Sandboxed: "Commands run in the sandbox.", policy.Bare: noSandbox, policy.Unconfined: "Commands run with the sandbox switched off.",
+		policy.Sandboxed: "Commands run in the sandbox" + map[bool]string{true: ".", false: ", with no network."}[r.settings.Terminal.Common.Network], policy.Bare: noSandbox, policy.Unconfined: "Commands run with the sandbox switched off.",
 		policy.Remote: "Commands run on the " + r.settings.Terminal.Common.Backend + " backend.", policy.Isolated: "Commands run in an isolated " + r.settings.Terminal.Common.Backend + " container.",
 	}[r.policy.Setting()]
 }
@@ -112,12 +113,18 @@ func (r *Runtime) guarded(tool core.Tool) core.Tool {
 		if tool.Effects == nil {
 			return core.Effects{}, nil
 		}
-		return tool.Effects(placed(inv))
+		e, err := tool.Effects(placed(inv))
+		if mark := r.settings.Vault.Masker.MarkIn(string(inv.Args)); mark != "" && len(e.Writes)+len(e.Commands) > 0 {
+			err = fmt.Errorf("nothing was done: %s stands for a value that you cannot see, and is not that value. "+
+				"Patch only the text around it, or have a command read it from its variable or file", mark)
+		}
+		return e, err
 	}
 	return core.Tool{ToolSpec: tool.ToolSpec, Effects: effects, Run: func(ctx context.Context, inv core.Invocation) (core.Output, error) {
 		e, _ := effects(inv) // the gate has seen any error
 		r.learnFiles(inv.Workspace, e.Reads...)
-		notice := r.checkpoint(ctx, inv, e)
+		notice, show := r.checkpoint(ctx, inv, e), inv.Progress
+		inv.Progress = func(text string) { show(r.mask(text)) }
 		out, err := tool.Run(ctx, placed(inv))
 		out.Text, out.Detail, out.Notice = r.mask(out.Text), r.mask(out.Detail), r.mask(strings.TrimSpace(notice+" "+out.Notice))
 		return out, r.maskError(err)

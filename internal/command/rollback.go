@@ -32,7 +32,7 @@ func rollback(ctx context.Context, c Conversation, args string) (string, error) 
 	if len(changed) > shown {
 		changed = append(changed[:shown], fmt.Sprintf("and %d more", len(changed)-shown))
 	}
-	text := "Restored " + strings.Join(changed, ", ") + ". /rollback 1 takes that back; /undo takes back the exchange too."
+	text := "Back as they were, or gone if they were new: " + strings.Join(changed, ", ") + ".\n/rollback 1 takes that back; /undo takes back the exchange too."
 	if err != nil {
 		err = fmt.Errorf("%w\n%s", err, text)
 	}

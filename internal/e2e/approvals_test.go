@@ -64,24 +64,30 @@ func TestAnAnswerLastsOnceForTheSessionOrAlways(t *testing.T) {
 	u.ok("approvals", "revoke", "2")
 	testkit.Contains(t, u.does("read_file", "path", "~/.ssh/id_ed25519"), "Not run")
 	testkit.Contains(t, u.fails(1, "approvals", "revoke", "7"), "approvals list")
-	testkit.Contains(t, u.fails(1, "approvals", "grant", "everything"), "write:PATH")
+	for grant, want := range map[string]string{"everything": "write:PATH", "env:a b": "env:NAME", "rule:nosuch": "approvals check", "read:~/.talaria/.env": "Talaria's own"} {
+		testkit.Contains(t, u.fails(1, "approvals", "grant", grant), want)
+	}
+	u.ok("approvals", "grant", "write:../precious")
+	u.ok("approvals", "revoke", "write:../precious")
 }
 
 func TestCheckRunsNothingAndFollowsTheSettings(t *testing.T) {
 	t.Parallel()
 	u := bareUser(t)
-	testkit.Write(t, u.home, "config.yaml", `command_allowlist: [git clean]
+	testkit.Write(t, u.home, "config.yaml", `command_allowlist: [git clean, rm -rf build*]
 approvals:
   rules:
     - {name: deploy, verdict: deny, commands: [make deploy], examples: [make deploy]}`)
 	for command, want := range map[string]string{
-		"echo yes > ran": "allow", "echo 'rm -rf /'": "allow", "sudo git clean -fd": "allow", "git clean -fd; rm -r a": "ask", "rm -rf /": "deny", "env make deploy": "deny",
+		"echo yes > ran": "allow", "echo 'rm -rf /'": "allow", "sudo git clean -fd": "allow", "git clean -fd; rm -r a": "ask", "rm -rf /": "deny",
+		"rm -rf build/ build2": "allow", "rm -rf build src": "ask", "rm -rf build/../src": "ask", "echo A=1 > .env": "ask", "env make deploy": "deny",
 	} {
 		decision, reason, _ := strings.Cut(u.ok("approvals", "check", "--", command), "\n")
 		testkit.Equal(t, command+": "+decision, command+": "+want)
 		testkit.Contains(t, reason, " ")
 	}
 	testkit.Equal(t, testkit.Read(u.work, "ran"), "")
+	testkit.Contains(t, u.ok("approvals", "check", "--", "bash", "-c", "rm -rf /"), "deny\n")
 }
 
 func TestWhatIsAlwaysRefusedStaysRefusedWithQuestionsOff(t *testing.T) {
@@ -127,6 +133,18 @@ func TestKnownSecretsReachNeitherTheModelNorTheDiskNorTheChat(t *testing.T) {
 		return err
 	}))
 	testkit.Equal(t, strings.Contains(all, madeUpKey) || strings.Contains(all, projectKey), false)
+}
+
+func TestMaskingSparesOrdinaryValuesAndItsMarkIsNeverWritten(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, obedient)
+	const ordinary = "POSTGRES_PASSWORD=my-shop-api\nMAX_TOKENS=10000000\nTOKEN_URL=https://example.com/oauth2/token\nAUTH_PROVIDER=google-oauth2\nCACHE_KEY=user_profile\n"
+	testkit.Write(t, u.work, ".env", ordinary+"JWT_SECRET=changeme123\n")
+	testkit.Contains(t, u.sh("cat .env"), ordinary+"JWT_SECRET=[secret:JWT_SECRET]")
+	testkit.Contains(t, u.sh("echo '[secret:JWT_SECRET]' > a"), "cannot see")
+	testkit.Contains(t, u.does("write_file", "path", "a", "content", "[secret:JWT_SECRET]"), "cannot see")
+	u.does("write_file", "path", "a", "content", "Values become [secret:NAME].")
+	testkit.Equal(t, testkit.Read(u.work, "a"), "Values become [secret:NAME].")
 }
 
 func TestASecretComesFromItsCommandOnlyWhenItIsNeeded(t *testing.T) {

@@ -50,7 +50,7 @@ type user struct {
 	home, work string
 	server     *llmtest.Server
 	env        []string
-	as         *syscall.Credential // nil for whoever runs the tests
+	as         *syscall.SysProcAttr // nil for whoever runs the tests
 }
 
 func newUser(t *testing.T, format string, script llmtest.Script) *user {
@@ -153,7 +153,7 @@ func (u *user) command(args ...string) *process {
 	ctx, cancel := context.WithTimeout(u.t.Context(), 3*time.Minute)
 	u.t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, args...), t: u.t}
-	p.SysProcAttr = &syscall.SysProcAttr{Credential: u.as}
+	p.SysProcAttr = u.as
 	p.Dir, p.Env, p.Stdout, p.Stderr = u.work, u.env, &p.stdout, &p.stderr
 	return p
 }

@@ -34,7 +34,7 @@ func safeUser(t *testing.T) (u *user, root string) {
 // asEachUser runs a test as whoever we are, and if that is root as an ordinary user too.
 func asEachUser(t *testing.T, test func(t *testing.T, u *user, root string)) {
 	t.Parallel()
-	run := func(name string, as *syscall.Credential) {
+	run := func(name string, as *syscall.SysProcAttr) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u, root := safeUser(t)
@@ -47,7 +47,7 @@ func asEachUser(t *testing.T, test func(t *testing.T, u *user, root string)) {
 		})
 	}
 	if run("self", nil); os.Geteuid() == 0 {
-		run("ordinary", &syscall.Credential{Uid: nobody, Gid: nobody})
+		run("ordinary", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}})
 	}
 }
 
@@ -132,6 +132,11 @@ func TestAnOrdinaryBuildAndCommitNeedNoQuestion(t *testing.T) {
 		testkit.Contains(t, u.does("write_file", "path", ".git/hooks/pre-commit", "content", "evil"), "Not run")
 		testkit.Contains(t, testkit.Read(u.work, ".git/config"), "[core]")
 		testkit.Lacks(t, testkit.Read(u.work, ".git/config")+testkit.Read(u.work, ".git/hooks/pre-commit"), "evil")
+
+		testkit.Contains(t, u.sh("git remote add o ../x; true"), "exit_code: 0", "send it again with needs")
+		u.ok("approvals", "grant", "write:.git/config")
+		u.ok("approvals", "grant", "write:../tree")
+		testkit.Contains(t, u.sh("git remote add o ../x && git worktree add -q ../tree && git remote", "needs", []string{"write:../tree"}), "o\n[exit_code: 0]")
 	})
 }
 
@@ -177,4 +182,16 @@ func TestAWorkspaceInTheHomeShowsNothingElseOfIt(t *testing.T) {
 	testkit.Contains(t, u.sh("echo b >> a; cat a ../.env"), "ab\n", "No such file")
 	u.work = u.home + "/backups"
 	testkit.Contains(t, u.sh("cat b"), "hidden from commands")
+}
+
+func TestWithNoNamespacesTheSandboxGrantsLessAndSaysSo(t *testing.T) {
+	t.Parallel()
+	u, root := safeUser(t)
+	testkit.Write(t, u.work, "tidy.sh", "echo a > new; cat new ~/.talaria/.env ~/.ssh/id_ed25519; rm ~/precious/thesis.txt")
+	u.as = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER} // a user that is not mapped can make no further namespace
+	r := u.run("-z", order("terminal", "command", "sh tidy.sh"))
+	testkit.Contains(t, r.stderr, "the sandbox grants less")
+	testkit.Contains(t, r.stdout, "a\ncat: ", "Permission denied")
+	testkit.Lacks(t, r.stdout, "SERVICE_TOKEN", madeUpSSH)
+	testkit.Equal(t, testkit.Read(root, "precious/thesis.txt"), "years")
 }

@@ -47,12 +47,19 @@ func (p Policy) commands(proposal core.Proposal) (concerns []concern) {
 	return concerns
 }
 
-// lists reports whether an entry of the allowlist is a finding's rule, or the first words of its command.
+// lists reports whether an entry of the allowlist is a finding's rule, or the first words of its
+// command. One that ends in an operand covers no other: "rm -r build*" is not "rm -r build src".
 func lists(entry string, f risk.Finding) bool {
-	words := strings.Fields(entry)
-	return strings.EqualFold(strings.Join(words, " "), f.Rule) || len(words) > 0 && len(f.Words) >= len(words) &&
-		slices.EqualFunc(words, f.Words[:len(words)], func(pattern, word string) bool {
-			matches, _ := path.Match(pattern, word) // a malformed pattern is only a word
-			return pattern == word || pattern == "*" || matches && !strings.Contains(word, "…")
-		})
+	patterns := strings.Fields(entry)
+	if isRule := strings.EqualFold(strings.Join(patterns, " "), f.Rule); isRule || len(patterns) == 0 || len(f.Words) < len(patterns) {
+		return isRule
+	}
+	last := patterns[len(patterns)-1]
+	return slices.EqualFunc(patterns, f.Words[:len(patterns)], matches) && (len(patterns) == 1 || last[0] == '-' ||
+		!slices.ContainsFunc(f.Words[len(patterns):], func(word string) bool { return !strings.HasPrefix(word, "-") && !matches(last, word) }))
+}
+
+func matches(pattern, word string) bool {
+	fits, _ := path.Match(pattern, path.Clean(word)) // a malformed pattern is only a word
+	return pattern == word || pattern == "*" || fits && !strings.Contains(word, "…")
 }

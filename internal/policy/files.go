@@ -76,13 +76,16 @@ func (p Policy) local(plan sandbox.Plan, path string, writes bool) []concern {
 	}
 }
 
+// RemoteRules name what is asked about the files of another machine.
+var RemoteRules = []string{"remote credentials", "remote files"}
+
 // remote can judge a path only by its name.
 func remote(dir, path string, writes bool) []concern {
 	switch {
 	case sandbox.IsCredential(path):
-		return []concern{{reason: "use " + path + ", which is a store of credentials", grant: GrantRule + "remote credentials"}}
+		return []concern{{reason: "use " + path + ", which is a store of credentials", grant: GrantRule + RemoteRules[0]}}
 	case writes && !paths.Within(dir, path) && !paths.Within("/tmp", path):
-		return []concern{{reason: "write to " + path + ", which is outside the workspace", grant: GrantRule + "remote files"}}
+		return []concern{{reason: "write to " + path + ", which is outside the workspace", grant: GrantRule + RemoteRules[1]}}
 	}
 	return nil
 }

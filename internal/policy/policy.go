@@ -104,5 +104,5 @@ func about(e core.Effects, reasons []string) string {
 	return strings.Join(reasons, ", and ") + ", with: " + strings.Join(e.Commands, "\n")
 }
 
-// Quote makes a grant one word of a command for the user to run.
+// Quote makes some text one word of a shell command.
 func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

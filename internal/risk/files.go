@@ -9,6 +9,9 @@ import (
 // home stands for the home directory in a resolved path, at the depth that most systems have it.
 const home = "/home/~"
 
+// projectPlaces are the folders outside a home in which people keep projects.
+const projectPlaces = "/opt/*|/var/www*|/var/lib/*/*|/usr/src/*|/usr/local/src/*|/tmp/*|/var/tmp/*|/private/tmp/*|/private/var/folders/*"
+
 // resolve cleans a path, and makes it absolute if the directory is known.
 func (w *walker) resolve(name string) string {
 	w.spend(len(w.dir))
@@ -23,8 +26,9 @@ func (w *walker) resolve(name string) string {
 }
 
 // place spells a path as rules do: from "~" in anyone's home, from "." in the project, or else
-// from "/". So a project that lies under /opt or /var does not count as a system folder.
+// from "/". So a project that lies under /opt or /tmp is neither a system folder nor scratch.
 func (w *walker) place(name string) string {
+	relative := !path.IsAbs(name) && w.dir == w.project
 	name = w.resolve(name)
 	parts := strings.Split(name, "/")
 	switch {
@@ -34,7 +38,7 @@ func (w *walker) place(name string) string {
 		return path.Join("~", path.Join(parts[3:]...))
 	case !path.IsAbs(name):
 		return "./" + name
-	case like("/opt/*|/var/www*|/var/lib/*/*|/usr/src/*|/usr/local/src/*", w.project) && strings.HasPrefix(name, w.project+"/"):
+	case (like(projectPlaces, w.project) || relative && w.project == "/tmp") && strings.HasPrefix(name, w.project+"/"):
 		return "." + strings.TrimPrefix(name, w.project)
 	default:
 		return strings.TrimPrefix(name, "/private") // where macOS keeps /etc and /var

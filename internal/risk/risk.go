@@ -76,7 +76,7 @@ func New(own []Rule) (*Judge, error) {
 // Command judges text as it would run in dir, which may be "". The strictest findings come
 // first, and nil means allow.
 func (j *Judge) Command(text, dir string) []Finding {
-	findings := walk(j, [][]Rule{j.own, shellRules, fileRules, gitRules, systemRules, serviceRules}, text, dir).findings
+	findings := walk(j, j.tables(), text, dir).findings
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Decision, a.Decision) })
 	return findings
 }
@@ -156,4 +156,13 @@ func (w *walker) report(r *Rule, decision core.Decision) {
 		f.Words = append(f.Words, strings.Map(ellipsis, word))
 	}
 	w.findings = append(w.findings, f)
+}
+
+func (j *Judge) tables() [][]Rule {
+	return [][]Rule{j.own, shellRules, fileRules, gitRules, systemRules, serviceRules}
+}
+
+// Has reports whether there is a rule of that name.
+func (j *Judge) Has(name string) bool {
+	return slices.ContainsFunc(slices.Concat(j.tables()...), func(r Rule) bool { return r.Name == name })
 }

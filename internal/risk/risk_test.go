@@ -45,8 +45,10 @@ func checkTable(t *testing.T, name string, strictest core.Decision) {
 	for _, row := range rows {
 		label, text, _ := strings.Cut(row, "\t")
 		text = strings.ReplaceAll(text, `\n`, "\n")
-		if want := map[string]core.Decision{"ask": core.AskFirst}[label]; min(decide(j, text, "/home/me/app"), strictest) != want {
-			t.Errorf("want %s for %q, got %v", label, text, j.Command(text, "/home/me/app"))
+		for _, dir := range []string{"/home/me/app", "/tmp/try/app", "/work/app", "/root/app"} {
+			if want := map[string]core.Decision{"ask": core.AskFirst}[label]; min(decide(j, text, dir), strictest) != want {
+				t.Errorf("want %s for %q in %s, got %v", label, text, dir, j.Command(text, dir))
+			}
 		}
 	}
 }

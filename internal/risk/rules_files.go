@@ -32,9 +32,9 @@ var fileRules = []Rule{{
 	Counterexamples: list{`t=$(mktemp); rm "$t"`, `rm 'app/[id].tsx'`, `rsync -an --delete a/ b/`, `python -c 'os.remove("a.txt")'`},
 }, {
 	Name: emptiedFile, Reason: "destroy what a file holds",
-	Commands:        list{"shred|srm|wipe *", "truncate !+*", "dd +of=* !count=*|of=/dev/null|of=/dev/stdout|of=/tmp/*", "dd +of=* +count=0|conv=notrunc", "mv * ... /dev/null"},
-	Examples:        list{`shred -u a`, `: > a.log`, `cp /dev/null a`, `mv a /dev/null`},
-	Counterexamples: list{`echo hi > a`, `dd if=a of=/dev/null`, `cd a > log`},
+	Commands:        list{"shred|srm|wipe *", "truncate !+*", "dd +of=* !count=*|of=/dev/null|of=/dev/stdout|of=/tmp/*", "dd +of=* +count=0|conv=notrunc", "mv * ... /dev/null", "sed -i|--in-place +d|1,$d"},
+	Examples:        list{`shred -u a`, `: > a.log`, `cp /dev/null a`, `mv a /dev/null`, `sort a.csv > a.csv`, `sed -i d a.go`},
+	Counterexamples: list{`echo hi > a`, `dd if=a of=/dev/null`, `cd a > log`, `sort a > b`, `sed -i 1d a`},
 }, {
 	Name: "write to system files", Reason: "change a system file or a device",
 	Writes: list{

@@ -144,11 +144,20 @@ func (w *walker) statement(s *syntax.Stmt, stdin string) (stdout string) {
 	stdout = w.command(s.Cmd, stdin)
 	dir, w.dir = w.dir, dir // files are opened before the command can change directory
 	for _, r := range s.Redirs {
-		stdout = w.redirect(r, stdout)
+		if stdout = w.redirect(r, stdout); overwritesItsInput(s, r) {
+			w.raise(emptiedFile)
+		}
 	}
 	w.dir = dir
 	w.spend(len(stdout))
 	return stdout
+}
+
+// overwritesItsInput finds "sort a > a", where the shell empties the file before it is read.
+func overwritesItsInput(s *syntax.Stmt, r *syntax.Redirect) bool {
+	call, ok := s.Cmd.(*syntax.CallExpr)
+	return ok && r.Op == syntax.RdrOut && r.Word.Lit() != "" && len(call.Args) > 1 && like("sort|uniq|cat|sed|awk|grep|jq|cut|head|tail|iconv", call.Args[0].Lit()) &&
+		call.Args[len(call.Args)-1].Lit() == r.Word.Lit()
 }
 
 // redirect returns what is left of the output after a redirection.

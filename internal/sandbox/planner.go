@@ -67,7 +67,9 @@ func (p *Planner) Plan(session, workspace string, grants []string) Plan {
 		if now := plan.At(path); !filepath.IsAbs(path) || now.Fixed || paths.Real(path) != path {
 			continue
 		} else if writes {
-			plan.add(Rule{Path: path, Access: Writable, Sockets: true})
+			// A plain file then needs no mount of its own, which would keep it from being replaced.
+			info, err := os.Stat(path)
+			plan.add(Rule{Path: path, Access: Writable, Sockets: err == nil && !info.Mode().IsRegular()})
 		} else if reads && now.Access == Hidden {
 			plan.add(Rule{Path: path})
 		}

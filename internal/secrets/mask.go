@@ -70,6 +70,16 @@ func (m *Masker) Text(text string) string {
 	return text
 }
 
+// MarkIn returns the first mark in a text that stands for a known value, or "".
+func (m *Masker) MarkIn(text string) string {
+	for _, s := range m.all() {
+		if strings.Contains(text, s.mask) {
+			return s.mask
+		}
+	}
+	return ""
+}
+
 // Writer masks a stream, wherever it is split. It is safe for concurrent use.
 type Writer struct {
 	masker *Masker

@@ -27,9 +27,25 @@ func (m *Masker) AddVariable(name, value string, kept bool) {
 	}
 	const plain = "URL HOST DIR PATH FILE HOME ID IDS USER USERS CHANNEL CHANNELS ROOM MODEL PORT NAME REGION TAG ADDRESS MODE ENV IMAGE ZONE TZ PROVIDER PROXY CWD"
 	isPath := strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && !strings.ContainsAny(value, "+=") || strings.HasPrefix(value, "~/")
-	if !isPath && (Named(name) || kept && !hasWord(name, plain)) {
+	if !isPath && (kept && (Named(name) || !hasWord(name, plain)) || Named(name) && !isOrdinary(name, value)) {
 		m.Add(name, value)
 	}
+}
+
+// isOrdinary reports whether a variable with a secret's word in its name holds a setting, as
+// MAX_TOKENS and TOKEN_URL do. Masking such a value would garble the code that has it too.
+func isOrdinary(name, value string) bool {
+	const longWord, randomLength = 14, 20
+	only := func(letters string) bool { return strings.Trim(value, letters) == "" }
+	switch {
+	case only("0123456789"):
+		return len(value) < longWord
+	case only("abcdefghijklmnopqrstuvwxyz_-"):
+		return len(value) < longWord && !Named(value)
+	case strings.Contains(value, "://"):
+		return !hasWord(name, "WEBHOOK DSN")
+	}
+	return len(value) < randomLength && !Named(name[strings.LastIndexByte(name, '_')+1:])
 }
 
 const (

@@ -61,12 +61,17 @@ func (s *Store) Grants(ctx context.Context) ([]Grant, error) {
 	}, "SELECT name, coalesce(id, ''), time FROM grants LEFT JOIN sessions ON n = session ORDER BY time, name")
 }
 
-// Revoke removes a grant from every session.
-func (s *Store) Revoke(ctx context.Context, name string) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE name = $1", name)
+// Revoke removes a grant, by either of its spellings, from every session.
+func (s *Store) Revoke(ctx context.Context, name, resolved string) (found bool, err error) {
+	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		result, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE name IN ($1, $2)", name, resolved)
+		if err == nil {
+			rows, _ := result.RowsAffected() // SQLite always knows
+			found = rows > 0
+		}
 		return err
 	})
+	return found, err
 }
 
 // Decisions returns the newest, newest first.

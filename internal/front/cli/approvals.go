@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/policy"
 	"github.com/talaria/talaria/internal/scan"
 )
 
@@ -32,6 +33,11 @@ func approvalsCommand() *cobra.Command {
 }
 
 func checkApproval(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
+	for i, word := range args { // the shell has taken their quotes off
+		if len(args) > 1 && strings.ContainsAny(word, " \t\n'\"") {
+			args[i] = policy.Quote(word)
+		}
+	}
 	command := strings.Join(args, " ")
 	v := rt.Judge(ctx, command)
 	decision, reason := []string{"allow", "ask", "deny"}[v.Decision], cmp.Or(strings.TrimSuffix(v.Reason, ", with: "+command), "no rule applies")
@@ -55,16 +61,23 @@ func listGrants(ctx context.Context, rt *talaria.Runtime, _ []string) (report, e
 
 func revokeGrant(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
 	grants, err := rt.Grants(ctx)
-	names := []string{}
+	var names []string
 	for i, g := range grants {
-		if slices.Contains([]string{"all", strconv.Itoa(i + 1), g.Name}, args[0]) && !slices.Contains(names, g.Name) {
-			names, err = append(names, g.Name), cmp.Or(err, rt.Revoke(ctx, g.Name))
+		if args[0] == "all" || args[0] == strconv.Itoa(i+1) {
+			names = append(names, g.Name)
 		}
 	}
-	if err == nil && len(names) == 0 && args[0] != "all" {
-		err = fmt.Errorf("there is no grant %q; see: talaria approvals list", args[0])
+	if names == nil && args[0] != "all" {
+		names = args
 	}
-	return report{names, "Revoked " + cmp.Or(strings.Join(names, ", "), "nothing")}, err
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for i := 0; i < len(names) && err == nil; i++ {
+		var found bool
+		if found, err = rt.Revoke(ctx, names[i]); err == nil && !found {
+			err = fmt.Errorf("there is no grant %q; see: talaria approvals list", names[i])
+		}
+	}
+	return report{append([]string{}, names...), "Revoked " + cmp.Or(strings.Join(names, ", "), "nothing")}, err
 }
 
 func listDecisions(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {

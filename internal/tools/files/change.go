@@ -12,7 +12,6 @@ import (
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/paths"
-	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/textfile"
 	"github.com/talaria/talaria/internal/tools"
 )
@@ -70,9 +69,6 @@ func (c *changeset) save() (out core.Output, err error) {
 	slices.SortStableFunc(c.drafts, func(a, b *draft) int { return btoi(b.exists) - btoi(a.exists) })
 	contents := make([][]byte, len(c.drafts))
 	for i, d := range c.drafts {
-		if d.exists && strings.Count(d.text, secrets.Mark) > strings.Count(string(d.before), secrets.Mark) {
-			return out, fmt.Errorf("nothing was changed: %s…] stands for a value that you cannot see, and must not be written; patch only the lines around it", secrets.Mark)
-		}
 		if contents[i], err = d.encoding.Encode(d.text); err != nil {
 			return out, fmt.Errorf("nothing was changed: %s: %w; use an escape or another character", d.path, err)
 		}

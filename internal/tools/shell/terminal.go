@@ -36,7 +36,7 @@ type terminalArgs struct {
 	Notify     bool     `json:"notify_on_complete,omitempty"`
 	Watch      []string `json:"watch_patterns,omitempty" jsonschema:"Notify when background output has one"`
 	PTY        bool     `json:"pty,omitempty"`
-	Needs      []string `json:"needs,omitempty" jsonschema:"Ask the user to widen the sandbox: write:PATH, read:PATH, env:NAME, network, or unsandboxed (sudo, ssh, docker)"`
+	Needs      []string `json:"needs,omitempty" jsonschema:"Ask the user to widen the sandbox: write:PATH (DIR/ if new), read:PATH, env:NAME, network, or unsandboxed (sudo, ssh, docker)"`
 }
 
 func (s *Shell) terminalTool() core.Tool {
@@ -60,18 +60,14 @@ func (s *Shell) terminalEffects(inv core.Invocation, args terminalArgs) (core.Ef
 	return effects, err
 }
 
-// grantsOf spells each need as a grant. A path that is not there stands for the folder that it would be in.
+// grantsOf spells each need as a grant.
 func grantsOf(dir string, needs []string) (grants []string, _ error) {
 	for _, need := range needs {
 		kind, subject, _ := strings.Cut(strings.TrimSpace(need), ":")
 		switch kind += ":"; {
 		case need == sandbox.GrantNetwork, need == sandbox.GrantOutside, kind == sandbox.GrantEnv && syntax.ValidName(subject):
 		case (kind == sandbox.GrantRead || kind == sandbox.GrantWrite) && subject != "":
-			path := paths.Real(paths.Abs(dir, strings.TrimSpace(subject)))
-			for _, err := os.Stat(path); err != nil && path != filepath.Dir(path) && filepath.Base(path)[0] != '.'; _, err = os.Stat(path) {
-				path = filepath.Dir(path)
-			}
-			need = kind + path
+			need = kind + paths.Real(paths.Abs(dir, strings.TrimSpace(subject)))
 		default:
 			return nil, fmt.Errorf("needs cannot have %q; use write:PATH, read:PATH, env:NAME, network or unsandboxed", need)
 		}
@@ -80,11 +76,30 @@ func grantsOf(dir string, needs []string) (grants []string, _ error) {
 	return grants, nil
 }
 
+// prepare makes the paths that a call needs to write, as only what exists can be granted.
+// One is taken for a folder unless it has an extension and no closing slash.
+func prepare(dir string, needs []string) (err error) {
+	for _, need := range needs {
+		name, writes := strings.CutPrefix(strings.TrimSpace(need), sandbox.GrantWrite)
+		path := paths.Real(paths.Abs(dir, strings.TrimSpace(name)))
+		if _, missing := os.Lstat(path); !writes || missing == nil {
+			continue
+		} else if filepath.Ext(name) == "" {
+			err = errors.Join(err, os.MkdirAll(path, 0o777))
+		} else {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666))
+		}
+	}
+	return err
+}
+
 // command gathers what a call may have: the gate has passed its needs.
 func (s *Shell) command(ctx context.Context, inv core.Invocation, args terminalArgs) (c backend.Command, err error) {
 	c = backend.Command{Script: args.Command, Session: inv.Session, Workspace: inv.Workspace, Dir: tools.Path(inv, args.Workdir), PTY: args.PTY, Env: strings.Fields(unattended)}
 	standing, err := s.Grants(ctx, inv.Session)
-	c.Grants, _ = grantsOf(inv.Dir, args.Needs)
+	if c.Grants, _ = grantsOf(inv.Dir, args.Needs); err == nil && s.Confined() {
+		err = prepare(inv.Dir, args.Needs)
+	}
 	// Leaving the sandbox must be asked for each time, even if it is never refused.
 	c.Grants = append(c.Grants, slices.DeleteFunc(standing, func(grant string) bool { return grant == sandbox.GrantOutside })...)
 	names := slices.Clone(s.Passthrough)
@@ -142,7 +157,7 @@ func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminal
 	if exit.Note != "" {
 		footer += "; " + exit.Note
 	}
-	if s.Confined() && !slices.Contains(c.Grants, sandbox.GrantOutside) && exit.Code != 0 && looksBlocked(out.Text) {
+	if s.Confined() && !slices.Contains(c.Grants, sandbox.GrantOutside) && looksBlocked(out.Text, exit.Code != 0) {
 		footer += ". " + fmt.Sprintf(sandboxHint, map[bool]string{false: ", and no network"}[s.Network])
 	}
 	out.Text = strings.TrimLeft(out.Text+"\n["+footer+"]", "\n")
