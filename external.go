@@ -59,9 +59,9 @@ func (r *Runtime) recall(id string, setup core.Setup, text string) string {
 			_ = textfile.Write(m.mark, nil, 0o600) // without it the next message waits too
 		}
 	}
-	note, _ := m.late.LoadAndDelete(id)
-	text, _ = note.(string)
-	return text
+	found, _ := m.late.LoadAndDelete(id)
+	note, _ := found.(string)
+	return note
 }
 
 func (r *Runtime) syncDue(ctx context.Context) error {

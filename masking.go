@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/auth"
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/secrets"
 )
 
@@ -34,6 +36,7 @@ func (r *Runtime) maskError(err error) error {
 
 // learnSecrets makes known those of the settings and of our environment.
 func (r *Runtime) learnSecrets() {
+	r.known.stamps, r.known.top, r.known.below = map[string][2]int64{}, map[string][]string{}, map[string][]string{}
 	masker, keys := r.settings.Vault.Masker, r.settings.KeyVariables()
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); slices.Contains(keys, name) {
@@ -51,19 +54,52 @@ func (r *Runtime) learnSecrets() {
 	r.learnFiles("")
 }
 
+// secretFiles is what is known of the files that secrets are learned from.
+type secretFiles struct {
+	sync.Mutex
+	stamps map[string][2]int64
+	// top and below list a workspace's .env files.
+	top, below map[string][]string
+}
+
+func envFilesIn(dirs ...string) (files []string) {
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // what cannot be listed is learned when it is named
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), ".env") {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return files
+}
+
+// learnBelow finds the .env files of the projects in a workspace, once.
+func (r *Runtime) learnBelow(workspace string) {
+	r.known.Lock()
+	defer r.known.Unlock()
+	if _, done := r.known.below[workspace]; !done {
+		r.known.below[workspace] = envFilesIn(sandbox.Folders(workspace)...)
+	}
+}
+
 // learnFiles reads the home's secrets again if they have changed, a workspace's, and those of any of the paths that is a .env file.
 func (r *Runtime) learnFiles(workspace string, paths ...string) {
+	r.known.Lock()
+	defer r.known.Unlock()
 	masker, own, logins := r.settings.Vault.Masker, filepath.Join(r.Home(), config.EnvFile), filepath.Join(r.Home(), "auth.json")
-	if workspace != "" {
-		paths = append(slices.Clip(paths), filepath.Join(workspace, ".env"), filepath.Join(workspace, ".env.local"))
+	if workspace != "" && r.changed(workspace) {
+		r.known.top[workspace] = envFilesIn(workspace)
 	}
-	for _, path := range append(slices.Clip(paths), own) {
+	for _, path := range slices.Concat(paths, r.known.top[workspace], r.known.below[workspace], []string{own}) {
 		name := filepath.Base(path)
 		sample := slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
 		var file config.Config
 		if strings.HasPrefix(name, ".env") && !sample && r.changed(path) && file.ReadEnv(path) == nil {
 			for name, value := range file.Env {
-				masker.AddVariable(name, value, path == own)
+				if !strings.Contains(path, value) { // a project's name is often its password too
+					masker.AddVariable(name, value, path == own)
+				}
 			}
 		}
 	}
@@ -84,7 +120,8 @@ func (r *Runtime) changed(path string) bool {
 		return false
 	}
 	stamp := [2]int64{info.ModTime().UnixNano(), info.Size()}
-	seen, _ := r.stamps.Swap(path, stamp)
+	seen := r.known.stamps[path]
+	r.known.stamps[path] = stamp
 	return seen != stamp
 }
 

@@ -90,7 +90,7 @@ type Runtime struct {
 	// These are by session: whose model was switched through this runtime, whose
 	// title has been asked for, and whose last summary failed.
 	switched, entitled, failedSummaries sync.Map
-	stamps                              sync.Map // of the files of secrets, by path
+	known                               secretFiles
 	curated                             sync.Map // by the day of the year
 }
 

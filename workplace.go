@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -28,7 +29,12 @@ import (
 func (r *Runtime) openBackend() (err error) {
 	cfg, options := r.settings, r.settings.Terminal.Common
 	root, profile := config.Locate(cfg.Home)
-	userHome, _ := os.UserHomeDir() // with none, there is none to protect
+	userHome, unset := os.UserHomeDir()
+	if unset != nil { // as in a system service
+		if account, err := user.Current(); err == nil {
+			userHome = account.HomeDir
+		}
+	}
 	r.policy.Planner = &sandbox.Planner{Home: cfg.Home, Root: root, UserHome: userHome, Getenv: os.Getenv, Network: options.Network}
 	r.shell = &shell.Shell{Config: shell.Config{
 		Options: options, Confined: func() bool { return r.policy.Setting() == policy.Sandboxed },
@@ -122,10 +128,12 @@ func (r *Runtime) guarded(tool core.Tool) core.Tool {
 	}
 	return core.Tool{ToolSpec: tool.ToolSpec, Effects: effects, Run: func(ctx context.Context, inv core.Invocation) (core.Output, error) {
 		e, _ := effects(inv) // the gate has seen any error
+		r.learnBelow(inv.Workspace)
 		r.learnFiles(inv.Workspace, e.Reads...)
 		notice, show := r.checkpoint(ctx, inv, e), inv.Progress
 		inv.Progress = func(text string) { show(r.mask(text)) }
 		out, err := tool.Run(ctx, placed(inv))
+		r.learnFiles(inv.Workspace) // the call may have fetched some
 		out.Text, out.Detail, out.Notice = r.mask(out.Text), r.mask(out.Detail), r.mask(strings.TrimSpace(notice+" "+out.Notice))
 		return out, r.maskError(err)
 	}}

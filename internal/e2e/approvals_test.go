@@ -139,7 +139,8 @@ func TestMaskingSparesOrdinaryValuesAndItsMarkIsNeverWritten(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obedient)
 	const ordinary = "POSTGRES_PASSWORD=my-shop-api\nMAX_TOKENS=10000000\nTOKEN_URL=https://example.com/oauth2/token\nAUTH_PROVIDER=google-oauth2\nCACHE_KEY=user_profile\n"
-	testkit.Write(t, u.work, ".env", ordinary+"JWT_SECRET=changeme123\n")
+	u.work = testkit.Write(t, u.work+"/my-shop-api", ".env", ordinary+"JWT_SECRET=changeme123\n", "api/.env.production", "API_KEY=made-up-0001", "pull.sh", "echo NEW_KEY=made-up-0002 > .env.local")
+	testkit.Contains(t, u.sh("sh pull.sh; cat .env.local api/.env.production"), "[secret:API_KEY]", "[secret:NEW_KEY]")
 	testkit.Contains(t, u.sh("cat .env"), ordinary+"JWT_SECRET=[secret:JWT_SECRET]")
 	testkit.Contains(t, u.sh("echo '[secret:JWT_SECRET]' > a"), "cannot see")
 	testkit.Contains(t, u.does("write_file", "path", "a", "content", "[secret:JWT_SECRET]"), "cannot see")

@@ -174,6 +174,17 @@ func TestSwitchingTheSandboxOffIsAChoiceOfItsOwn(t *testing.T) {
 	testkit.Contains(t, u.sh("rm -r "+root+"/precious"), "Not run")
 }
 
+func TestABackgroundCommandIsToldOfTheSandboxToo(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, func(r llmtest.Request) llmtest.Reply {
+		if id, started := strings.CutPrefix(r.Last().Text, "session_id: "); started {
+			return call("process", "action", "wait", "session_id", strings.Fields(id)[0])
+		}
+		return obedient(r)
+	})
+	testkit.Contains(t, u.sh("touch ../outside", "background", true), "exit_code: 1", "send it again with needs")
+}
+
 func TestAWorkspaceInTheHomeShowsNothingElseOfIt(t *testing.T) {
 	t.Parallel()
 	u, _ := safeUser(t)

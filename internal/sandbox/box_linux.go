@@ -132,12 +132,18 @@ func (b *Boxes) take(plan Plan) (*box, error) {
 		steps = plan.pieces()
 	}
 	// A mount or a rule stays with the file that it was made on, so a file that has been replaced needs a new box.
+	// Its inode's number alone would not tell: those are used again.
 	key := fmt.Appendln(nil, s.Network)
 	for _, r := range steps {
-		var stat unix.Stat_t
-		if unix.Lstat(r.Path, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFLNK {
-			s.Steps, key = append(s.Steps, r), fmt.Appendln(key, r.Path, r.Access, r.Sockets, stat.Ino)
+		var stat unix.Statx_t
+		if unix.Statx(unix.AT_FDCWD, r.Path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+			continue
 		}
+		born := stat.Btime
+		if r.Access != Writable && stat.Mode&unix.S_IFMT == unix.S_IFREG && s.Mounts { // not every file system knows the birth
+			born = stat.Ctime
+		}
+		s.Steps, key = append(s.Steps, r), fmt.Appendln(key, r.Path, r.Access, r.Sockets, stat.Ino, born.Sec, born.Nsec)
 	}
 	if i := slices.IndexFunc(b.ready, func(old *box) bool { return old.key == string(key) }); i >= 0 {
 		found := b.ready[i]

@@ -56,6 +56,31 @@ func TestBothKindsOfBoxHoldThePlan(t *testing.T) {
 	}
 }
 
+func TestCredentialsStayHiddenWhenTheyAreReplacedOrNew(t *testing.T) {
+	var b Boxes
+	defer b.Close()
+	h := newHome(t)
+	testkit.Write(t, h.dir, ".git-credentials", "made-up")
+	for range 3 {
+		testkit.Equal(t, h.succeeds(&b, "grep made-up ~/.git-credentials"), false)
+		for range 2 { // the second gets the first one's inode
+			testkit.OK(t, os.Rename(testkit.Write(t, h.dir, "lock", "made-up")+"/lock", h.dir+"/.git-credentials"))
+		}
+	}
+	h.planner.Plan("at home", h.dir, nil)
+	testkit.Write(t, h.dir, ".aws/credentials", "made-up")
+	testkit.Equal(t, h.planner.Plan("at home", h.dir, nil).At(h.dir+"/.aws/credentials").Access, Hidden)
+}
+
+func TestAGrantedFolderKeepsWhatRunsLater(t *testing.T) {
+	h := newHome(t)
+	testkit.Write(t, h.dir, "other/.git/HEAD", "")
+	plan := h.planner.Plan("s", h.dir+"/work", []string{GrantWrite + h.dir, GrantWrite + h.dir + "/other"})
+	for name, want := range map[string]Access{".bashrc": ReadOnly, "other/.git/hooks/a": ReadOnly, "other/.git/index": Writable, "notes": Writable, ".ssh/id": Hidden} {
+		testkit.Equal(t, plan.At(h.dir+"/"+name).Access, want)
+	}
+}
+
 func TestAGrantDoesNotFollowALinkThatTookItsPlace(t *testing.T) {
 	h := newHome(t)
 	testkit.OK(t, os.Symlink(h.dir+"/.ssh", h.dir+"/work/out"))

@@ -12,23 +12,32 @@ import (
 // repositories returns the git folders of a workspace: that of the repository which it is
 // in, and those a few levels below it.
 func repositories(workspace string) (found []string) {
-	const maxDepth, maxFolders = 3, 1000
 	for dir := workspace; dir != filepath.Dir(dir) && found == nil; dir = filepath.Dir(dir) {
 		found = gitFolders(dir)
 	}
-	level, seen := []string{workspace}, 0
+	for _, dir := range Folders(workspace) {
+		found = append(found, gitFolders(dir)...)
+	}
+	return found
+}
+
+// Folders lists those in which a workspace's projects may lie, a few levels below it.
+func Folders(workspace string) (found []string) {
+	const maxDepth, maxFolders = 3, 1000
+	level := []string{workspace}
 	for range maxDepth {
-		var next []string
+		before := len(found)
 		for _, dir := range level {
 			entries, _ := os.ReadDir(dir)
 			for _, entry := range entries {
-				if name := entry.Name(); entry.IsDir() && name[0] != '.' && name != "node_modules" && seen < maxFolders {
-					seen, next = seen+1, append(next, filepath.Join(dir, name))
-					found = append(found, gitFolders(filepath.Join(dir, name))...)
+				if name := entry.Name(); entry.IsDir() && name[0] != '.' && name != "node_modules" {
+					if found = append(found, filepath.Join(dir, name)); len(found) == maxFolders {
+						return found
+					}
 				}
 			}
 		}
-		level = next
+		level = found[before:]
 	}
 	return found
 }

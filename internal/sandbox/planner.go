@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -25,16 +26,18 @@ const (
 const (
 	runsLater  = "run or obeyed later, outside the sandbox"
 	credential = "a store of credentials"
+	wayOut     = "a way out of the sandbox"
 )
 
-// These lie below the user's home.
+// These lie below the user's home. A plus stands for a space.
 const (
 	credentials = `.ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .pgpass .my.cnf .pypirc .vault-token .env
 		.config/gcloud .config/gh .config/glab-cli .config/hub .config/op .config/rclone .config/sops .config/git/credentials .config/github-copilot
 		.config/himalaya .config/google-chrome .config/chromium .config/BraveSoftware .mozilla .thunderbird .local/share/keyrings .local/share/kwalletd
 		.cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json .cache/huggingface/token .cache/huggingface/stored_tokens
 		.hermes .talaria .claude/.credentials.json .codex/auth.json .modal.toml .bash_history .zsh_history .Xauthority
-		Library/Keychains Library/Cookies`
+		Library/Keychains Library/Cookies Library/Safari Library/Application+Support/Google/Chrome Library/Application+Support/Firefox
+		snap/firefox snap/chromium AppData/Local/Google/Chrome AppData/Local/Microsoft/Edge AppData/Roaming/Mozilla`
 	startUp = `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .zlogout .gitconfig
 		.xprofile .xinitrc .pam_environment .vimrc .tmux.conf .npmrc .ssh bin Library/LaunchAgents`
 	caches = `.cache Library/Caches go/pkg .npm .cargo/registry .cargo/git .m2/repository .gradle/caches .gradle/wrapper .gradle/daemon .gradle/native
@@ -60,6 +63,13 @@ func (p *Planner) Plan(session, workspace string, grants []string) Plan {
 		base, _ = p.base.LoadOrStore(session, p.survey(session, paths.Real(workspace)))
 	}
 	plan := Plan{slices.Clone(base.([]Rule)), p.Network || slices.Contains(grants, GrantNetwork)}
+	for _, grant := range grants { // first, so that a grant of the hooks themselves prevails
+		if path, writes := strings.CutPrefix(grant, GrantWrite); writes && filepath.IsAbs(path) && paths.Real(path) == path {
+			for _, dir := range gitFolders(path) {
+				plan.addRepository(dir)
+			}
+		}
+	}
 	for _, grant := range grants {
 		path, writes := strings.CutPrefix(grant, GrantWrite)
 		path, reads := strings.CutPrefix(path, GrantRead)
@@ -70,7 +80,7 @@ func (p *Planner) Plan(session, workspace string, grants []string) Plan {
 			// A plain file then needs no mount of its own, which would keep it from being replaced.
 			info, err := os.Stat(path)
 			plan.add(Rule{Path: path, Access: Writable, Sockets: err == nil && !info.Mode().IsRegular()})
-		} else if reads && now.Access == Hidden {
+		} else if reads && now.Access == Hidden && now.Why != wayOut { // a socket is written to
 			plan.add(Rule{Path: path})
 		}
 	}
@@ -100,8 +110,8 @@ func (p *Planner) survey(session, workspace string) []Rule {
 		}
 	}
 	for _, path := range waysOut(p.Getenv) {
-		if plan.At(path).Access != Hidden && (!within(workspace, path) || within(workspace, user)) {
-			plan.add(Rule{Path: path, Access: Hidden, Why: "a way out of the sandbox"})
+		if !within(workspace, path) || within(workspace, user) {
+			plan.add(Rule{Path: path, Access: Hidden, Why: wayOut})
 		}
 	}
 	p.addOwn(&plan, session, workspace)
@@ -135,7 +145,7 @@ func (p *Planner) addUserHome(plan *Plan, workspace, user string) {
 		}
 	}
 	for name := range strings.FieldsSeq(startUp) { // wherever links have put them
-		if path := paths.Real(filepath.Join(user, name)); plan.At(path).Access == Writable && path != workspace {
+		if path := paths.Real(filepath.Join(user, name)); path != workspace {
 			plan.add(Rule{Path: path, Why: runsLater})
 		}
 	}
@@ -149,10 +159,10 @@ func (p *Planner) addUserHome(plan *Plan, workspace, user string) {
 		hidden = append(hidden, ".npmrc")
 	}
 	for _, name := range hidden {
-		path := filepath.Join(user, name)
+		path := filepath.Join(user, strings.ReplaceAll(name, "+", " "))
 		if _, err := os.Lstat(path); err == nil {
 			plan.add(Rule{Path: path, Access: Hidden, Why: credential})
-		} else if !atHome {
+		} else {
 			plan.Rules = append(plan.Rules, Rule{Path: path, Access: Hidden, Why: credential})
 		}
 	}
@@ -174,6 +184,9 @@ func (p *Planner) caches(user string) []string {
 	}
 	for _, dir := range slices.DeleteFunc(needed, func(dir string) bool { return !filepath.IsAbs(dir) }) {
 		_ = os.MkdirAll(dir, 0o755) // without it, the tool will say what it lacks
+	}
+	if runtime.GOOS == "darwin" { // the compilers' module caches lie beside the temporary folder
+		dirs = append(dirs, filepath.Join(os.TempDir(), "..", "C"))
 	}
 	for name := range strings.FieldsSeq(caches) {
 		dirs = append(dirs, filepath.Join(user, name))

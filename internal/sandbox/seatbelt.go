@@ -20,7 +20,7 @@ func (p Plan) SeatbeltProfile() string {
 		path := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(r.Path) + `"`
 		lines = append(lines, fmt.Sprintf(map[Access]string{
 			Writable: `(allow file-read* file-write* network-outbound (subpath %s)) (deny file-write-unlink (literal %[1]s))`,
-			ReadOnly: `(allow file-read* (subpath %s)) (deny file-write* (subpath %[1]s))`,
+			ReadOnly: `(allow file-read* (subpath %s)) (deny file-write* network-outbound (subpath %[1]s))`,
 			Hidden:   `(deny file-read* file-write* network-outbound (subpath %s)) (allow file-read-metadata (subpath %[1]s))`,
 		}[r.Access], path))
 	}

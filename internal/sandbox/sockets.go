@@ -3,6 +3,7 @@ package sandbox
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -17,6 +18,12 @@ func waysOut(getenv func(string) string) []string {
 	for line := range strings.Lines(string(table)) {
 		if _, name, bound := strings.Cut(strings.TrimSpace(line), " /"); bound {
 			found = append(found, "/"+name)
+		}
+	}
+	if table == nil { // macOS has no such table
+		for _, pattern := range []string{"/tmp/tmux-*", "/tmp/com.apple.launchd.*", filepath.Join(os.TempDir(), "*.sock")} {
+			more, _ := filepath.Glob(pattern) // an odd TMPDIR finds nothing
+			found = append(found, more...)
 		}
 	}
 	devices, _ := os.ReadDir("/dev")

@@ -39,6 +39,13 @@ func TestWhatCountsAsASecret(t *testing.T) {
 	m.AddVariable("ANYTHING", "made-up-other", true)
 	testkit.Equal(t, m.Text("made%2Fup%2Bkey%3D1234 postgres://app:made-up-pass@db https://example.com/v1 made-up-other"),
 		"[secret:API_KEY] postgres://app:[secret:DATABASE_URL]@db https://example.com/v1 [secret:ANYTHING]")
+	for name, value := range map[string]string{
+		"DB_PASSWORD": "correct-horse", "PIN_PASSWORD": "12345678901", "SECRET_KEY_BASE": "a1b2c3d4e5f6a7b8", "AWS_SECRET_ACCESS_KEY": "/madeUp0/madeUp1madeUp2madeUp3",
+		"DB": "postgres://u:p%40ss%2fw0rd!x@db", "REMOTE": "https://ghp_madeUp0madeUp1madeUp2@host",
+	} {
+		m.AddVariable(name, value, false)
+		testkit.Contains(t, m.Text(value), Mark+name)
+	}
 	for _, before := range []string{"", "u", "u:"} {
 		testkit.Contains(t, m.Text(base64.StdEncoding.EncodeToString([]byte(before+"made/up+key=1234"))), Mark)
 	}

@@ -39,7 +39,8 @@ func (s Source) Get(profile, name string) (value string, err error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "sh", "-c", s.Command)
 	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(ctx, "cmd", "/C", s.Command)
+		cmd = exec.CommandContext(ctx, "cmd", "/C", "%TALARIA_COMMAND%") // as an argument, its quotes would be escaped
+		cmd.Env = append(os.Environ(), "TALARIA_COMMAND="+s.Command)
 	}
 	cmd.Stderr, cmd.WaitDelay = os.Stderr, time.Second
 	out, err := cmd.Output()

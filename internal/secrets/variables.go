@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 )
@@ -23,21 +24,41 @@ func Named(name string) bool {
 func (m *Masker) AddVariable(name, value string, kept bool) {
 	if u, err := url.Parse(value); err == nil && u.User != nil {
 		password, _ := u.User.Password()
-		m.Add(name, password)
+		_, written, _ := strings.Cut(value[:max(strings.LastIndexByte(value, '@'), 0)], "//")
+		user, spelt, _ := strings.Cut(written, ":")
+		if m.Add(name, password); spelt == "" && len(user) >= randomLength { // a token in the user's place
+			spelt = user
+		}
+		m.Add(name, spelt)
 	}
 	const plain = "URL HOST DIR PATH FILE HOME ID IDS USER USERS CHANNEL CHANNELS ROOM MODEL PORT NAME REGION TAG ADDRESS MODE ENV IMAGE ZONE TZ PROVIDER PROXY CWD"
-	isPath := strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && !strings.ContainsAny(value, "+=") || strings.HasPrefix(value, "~/")
-	if !isPath && (kept && (Named(name) || !hasWord(name, plain)) || Named(name) && !isOrdinary(name, value)) {
+	if !isPath(value) && (kept && (Named(name) || !hasWord(name, plain)) || Named(name) && !isOrdinary(name, value)) {
 		m.Add(name, value)
 	}
+}
+
+// A value this long is no word or setting.
+const randomLength = 20
+
+// isPath looks for the top folder, since a key can begin with a slash.
+func isPath(value string) bool {
+	top, _, deep := strings.Cut(strings.TrimPrefix(value, "/"), "/")
+	if !deep || value[0] != '/' {
+		return top == "~"
+	}
+	_, missing := os.Stat("/" + top)
+	return missing == nil
 }
 
 // isOrdinary reports whether a variable with a secret's word in its name holds a setting, as
 // MAX_TOKENS and TOKEN_URL do. Masking such a value would garble the code that has it too.
 func isOrdinary(name, value string) bool {
-	const longWord, randomLength = 14, 20
+	const longWord = 14
+	last := name[strings.LastIndexByte(name, '_')+1:]
 	only := func(letters string) bool { return strings.Trim(value, letters) == "" }
 	switch {
+	case hasWord(last, "PASSWORD PASSWD PASS PASSPHRASE SECRET BASE"):
+		return false
 	case only("0123456789"):
 		return len(value) < longWord
 	case only("abcdefghijklmnopqrstuvwxyz_-"):
@@ -45,7 +66,7 @@ func isOrdinary(name, value string) bool {
 	case strings.Contains(value, "://"):
 		return !hasWord(name, "WEBHOOK DSN")
 	}
-	return len(value) < randomLength && !Named(name[strings.LastIndexByte(name, '_')+1:])
+	return len(value) < randomLength && !Named(last)
 }
 
 const (

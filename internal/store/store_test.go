@@ -74,7 +74,7 @@ func TestHomeOnANetworkFileSystemHasNoWriteAheadLog(t *testing.T) {
 	for _, c := range [][2]string{{"", "wal"}, {"NFS", "delete"}, {"", "wal"}} {
 		s, err := open(t.Context(), home, func(string) string { return c[0] })
 		testkit.OK(t, err)
-		testkit.OK(t, s.Create(t.Context(), "s", core.Setup{}, time.Now()))
+		testkit.OK(t, s.Create(t.Context(), NewID(time.Now()), core.Setup{}, time.Now()))
 		_, journal, _ := s.version(t.Context())
 		testkit.Equal(t, journal, c[1])
 		testkit.Equal(t, strings.Contains(s.Warning, "is on NFS"), c[0] != "")

@@ -89,6 +89,9 @@ func (b *Backend) launch(c *child, cmd *exec.Cmd, command backend.Command) (err 
 	if b.Confines() && !slices.Contains(command.Grants, sandbox.GrantOutside) {
 		plan := b.planner.Plan(command.Session, command.Workspace, command.Grants)
 		c.absent, start = plan.Absent(), func(cmd *exec.Cmd) (sandbox.Started, error) { return b.boxes.Start(plan, cmd, c.pty) }
+		if command.Input {
+			c.absent = gitsOwn(c.absent)
+		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -107,12 +110,17 @@ func (b *Backend) launch(c *child, cmd *exec.Cmd, command backend.Command) (err 
 	if err != nil {
 		return err
 	}
-	if c.Kind == sandbox.LandlockOnly && !b.warned.Swap(true) {
+	if c.Kind == sandbox.LandlockOnly && !command.Input && !b.warned.Swap(true) {
 		c.exit.Notice = sandbox.Reduced
 	}
 	b.children[c] = true
 	b.watching.Add(1)
 	return nil
+}
+
+// gitsOwn is for a command that runs long: a start-up file that appears meanwhile may be the user's.
+func gitsOwn(absent []string) []string {
+	return slices.DeleteFunc(absent, func(path string) bool { return !strings.Contains(filepath.ToSlash(path), "/.git/") })
 }
 
 // connect gives the command its streams, and returns our end of its output and its own ends.
@@ -144,7 +152,7 @@ func (b *Backend) watch(c *child, output *os.File, to io.Writer) {
 		}
 	}
 	if c.exit.Lingers {
-		sandbox.Disarm(c.absent)
+		sandbox.Disarm(gitsOwn(c.absent))
 	}
 	if !c.group.alive() {
 		c.group.release()

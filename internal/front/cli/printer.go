@@ -134,6 +134,7 @@ func (p *printer) ask(ask core.Ask) {
 		if len(ask.Grants) == 0 {
 			p.write(os.Stderr, "Allow it? [y/N] ")
 		} else {
+			p.status("An answer that lasts grants " + oneLineOf(strings.Join(ask.Grants, ", ")))
 			p.write(os.Stderr, "Allow it? [o]nce, this [s]ession, [a]lways, or [D]eny: ")
 		}
 		return

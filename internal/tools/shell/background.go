@@ -28,6 +28,7 @@ type process struct {
 	pty                  bool
 	masked               *secrets.Writer
 	id, session, command string
+	grants               []string
 	began                time.Time
 	tell                 func(what string)
 
@@ -44,7 +45,7 @@ func (s *Shell) startBackground(ctx context.Context, inv core.Invocation, args t
 	}
 	p := &process{
 		id: "proc_" + strings.ToLower(rand.Text()[:8]), session: inv.Session, command: args.Command,
-		began: time.Now(), watches: args.Watch, pty: args.PTY,
+		began: time.Now(), watches: args.Watch, pty: args.PTY, grants: c.Grants,
 	}
 	// The notice has none of the output, which would pass for the user's words.
 	p.tell = func(what string) {

@@ -13,7 +13,7 @@ var (
 )
 
 // onlyObserves reports whether a command plainly changes nothing, and so can run
-// beside others like it. It orders calls and is no security check.
+// beside others like it. It trusts the programs' names.
 func onlyObserves(command string) bool {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
@@ -23,8 +23,8 @@ func onlyObserves(command string) bool {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.CallExpr:
-			observes = observes && len(n.Args) > 0 && (slices.Contains(observers, n.Args[0].Lit()) ||
-				n.Args[0].Lit() == "git" && len(n.Args) > 1 && slices.Contains(gitObservers, n.Args[1].Lit()))
+			observes = observes && len(n.Args) > 0 && len(n.Assigns) == 0 && (slices.Contains(observers, n.Args[0].Lit()) ||
+				n.Args[0].Lit() == "git" && len(n.Args) > 1 && slices.Contains(gitObservers, n.Args[1].Lit()) && !strings.Contains(command, "--o") && !strings.Contains(command, " -O"))
 		case *syntax.Redirect:
 			target := n.Word.Lit()
 			observes = observes && (n.Op == syntax.RdrIn || target == "/dev/null" || n.Op == syntax.DplOut && (target == "1" || target == "2"))

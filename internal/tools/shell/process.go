@@ -43,23 +43,22 @@ func (s *Shell) processTool() core.Tool {
 			return effects, nil
 		},
 		func(ctx context.Context, inv core.Invocation, args processArgs) (core.Output, error) {
-			text, err := s.manage(ctx, inv.Session, args)
-			return core.Output{Text: text}, err
+			return s.manage(ctx, inv.Session, args)
 		})
 }
 
-func (s *Shell) manage(ctx context.Context, session string, args processArgs) (string, error) {
+func (s *Shell) manage(ctx context.Context, session string, args processArgs) (core.Output, error) {
 	all := s.processesOf(session)
 	if args.Action == "list" {
 		var lines []string
 		for _, p := range all {
 			lines = append(lines, fmt.Sprintf("%s: %.200s", p.status(), p.command))
 		}
-		return cmp.Or(strings.Join(lines, "\n"), "There are no background processes."), nil
+		return core.Output{Text: cmp.Or(strings.Join(lines, "\n"), "There are no background processes.")}, nil
 	}
 	i := slices.IndexFunc(all, func(p *process) bool { return p.id == args.ID })
 	if i < 0 {
-		return "", fmt.Errorf("no process has the session_id %q; use action=list. Those of an earlier run of Talaria ended with it", args.ID)
+		return core.Output{}, fmt.Errorf("no process has the session_id %q; use action=list. Those of an earlier run of Talaria ended with it", args.ID)
 	}
 	p, shown := all[i], pollLines
 	var err error
@@ -80,7 +79,13 @@ func (s *Shell) manage(ctx context.Context, session string, args processArgs) (s
 			finishes(ctx, p, replyWait)
 		}
 	}
-	return p.status() + "\n" + p.lines(args.Offset, cmp.Or(max(args.Limit, 0), shown)), err
+	out := core.Output{Text: p.status() + "\n" + p.lines(args.Offset, cmp.Or(max(args.Limit, 0), shown)), Untrusted: fetches().MatchString(p.command)}
+	if isDone(p) {
+		if out.Notice = p.Exit().Notice; s.remarks(p.Exit(), p.grants, out.Text) != "" {
+			out.Text += "\n[It has ended" + s.remarks(p.Exit(), p.grants, out.Text) + "]"
+		}
+	}
+	return out, err
 }
 
 func (p *process) send(ctx context.Context, args processArgs) error {

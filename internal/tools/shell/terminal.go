@@ -5,18 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/clip"
-	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/tools"
 )
@@ -58,39 +54,6 @@ func (s *Shell) terminalEffects(inv core.Invocation, args terminalArgs) (core.Ef
 	effects.Grants, err = grantsOf(inv.Dir, args.Needs)
 	effects.Concurrent = onlyObserves(args.Command)
 	return effects, err
-}
-
-// grantsOf spells each need as a grant.
-func grantsOf(dir string, needs []string) (grants []string, _ error) {
-	for _, need := range needs {
-		kind, subject, _ := strings.Cut(strings.TrimSpace(need), ":")
-		switch kind += ":"; {
-		case need == sandbox.GrantNetwork, need == sandbox.GrantOutside, kind == sandbox.GrantEnv && syntax.ValidName(subject):
-		case (kind == sandbox.GrantRead || kind == sandbox.GrantWrite) && subject != "":
-			need = kind + paths.Real(paths.Abs(dir, strings.TrimSpace(subject)))
-		default:
-			return nil, fmt.Errorf("needs cannot have %q; use write:PATH, read:PATH, env:NAME, network or unsandboxed", need)
-		}
-		grants = append(grants, strings.TrimSpace(need))
-	}
-	return grants, nil
-}
-
-// prepare makes the paths that a call needs to write, as only what exists can be granted.
-// One is taken for a folder unless it has an extension and no closing slash.
-func prepare(dir string, needs []string) (err error) {
-	for _, need := range needs {
-		name, writes := strings.CutPrefix(strings.TrimSpace(need), sandbox.GrantWrite)
-		path := paths.Real(paths.Abs(dir, strings.TrimSpace(name)))
-		if _, missing := os.Lstat(path); !writes || missing == nil {
-			continue
-		} else if filepath.Ext(name) == "" {
-			err = errors.Join(err, os.MkdirAll(path, 0o777))
-		} else {
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666))
-		}
-	}
-	return err
 }
 
 // command gathers what a call may have: the gate has passed its needs.
@@ -154,14 +117,19 @@ func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminal
 	if exit.Lingers {
 		footer += "; processes that it started may still run, unseen. Use background to follow one"
 	}
-	if exit.Note != "" {
-		footer += "; " + exit.Note
-	}
-	if s.Confined() && !slices.Contains(c.Grants, sandbox.GrantOutside) && looksBlocked(out.Text, exit.Code != 0) {
-		footer += ". " + fmt.Sprintf(sandboxHint, map[bool]string{false: ", and no network"}[s.Network])
-	}
-	out.Text = strings.TrimLeft(out.Text+"\n["+footer+"]", "\n")
+	out.Text = strings.TrimLeft(out.Text+"\n["+footer+s.remarks(exit, c.Grants, out.Text)+"]", "\n")
 	return out, carryOver(inv.Scratch, exit.Env)
+}
+
+// remarks is what the backend and the sandbox have to say about how a command ended.
+func (s *Shell) remarks(exit backend.Exit, grants []string, output string) (text string) {
+	if exit.Note != "" {
+		text = "; " + exit.Note
+	}
+	if s.Confined() && !slices.Contains(grants, sandbox.GrantOutside) && looksBlocked(output, exit.Code != 0) {
+		text += ". " + fmt.Sprintf(sandboxHint, map[bool]string{false: ", and no network"}[s.Network])
+	}
+	return text
 }
 
 func (s *Shell) timeout(seconds int) time.Duration {
