@@ -35,7 +35,11 @@ type site struct {
 func (r *Resolver) site(spec Spec) (site, error) {
 	s := site{id: providerID(cmp.Or(spec.Provider, "custom"))}
 	if s.id == "custom" { // a vendor's own address gets that vendor's key and quirks
-		if i := slices.IndexFunc(table, func(r row) bool { return !r.local && sameHost(r.url, spec.BaseURL) }); i >= 0 {
+		// Every step comes this way, so most rows are ruled out without parsing them.
+		u, _ := url.Parse(strings.ToLower(spec.BaseURL))
+		if i := slices.IndexFunc(table, func(r row) bool {
+			return !r.local && u != nil && strings.Contains(r.url, u.Host) && sameHost(r.url, spec.BaseURL)
+		}); i >= 0 {
 			s.id = table[i].id()
 		}
 	}

@@ -80,12 +80,18 @@ func (b *Boxes) Start(plan Plan, cmd *exec.Cmd, terminal bool) (started Started,
 	for _, f := range append([]*os.File{theirs, cmp.Or(stdin, null), cmd.Stdout.(*os.File), cmd.Stderr.(*os.File)}, cmd.ExtraFiles...) {
 		fds = append(fds, int(f.Fd()))
 	}
+	// What fits in the socket goes first, so that the box has to wake only once.
+	message, _ := json.Marshal(request{cmd.Path, cmd.Dir, cmd.Args, cmd.Env, terminal}) // only strings
+	sent, _ := conn.Write(message[:min(len(message), 16<<10)])                          // a failure shows below
 	started.Kind, err = b.hand(plan, unix.UnixRights(fds...))
 	_ = theirs.Close() // the box has its own, if it got one
 	var first reply
 	replies := json.NewDecoder(conn)
+	if err == nil && sent < len(message) {
+		_, err = conn.Write(message[sent:])
+	}
 	if err == nil {
-		err = cmp.Or(json.NewEncoder(conn).Encode(request{cmd.Path, cmd.Dir, cmd.Args, cmd.Env, terminal}), replies.Decode(&first))
+		err = replies.Decode(&first)
 	}
 	if r := plan.At(cmd.Dir); first.Error != "" && r.Access == Hidden {
 		first.Error = fmt.Sprintf("%s is hidden from commands, as it is %s; work in another folder", cmd.Dir, r.Why)

@@ -44,9 +44,9 @@ type Plan struct {
 // At returns the rule for a path that has no links in it.
 func (p Plan) At(path string) Rule {
 	var found Rule
-	for _, r := range p.Rules {
-		if len(r.Path) >= len(found.Path) && within(r.Path, path) {
-			found = r
+	for i := range p.Rules {
+		if r := &p.Rules[i]; len(r.Path) >= len(found.Path) && len(r.Path) <= len(path) && within(r.Path, path) {
+			found = *r
 		}
 	}
 	return found

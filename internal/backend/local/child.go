@@ -49,7 +49,7 @@ type child struct {
 // script runs the command from a variable: among the shell's arguments, the
 // command's own "pkill -f" would find it.
 const script = joinGuard + `talaria_command=$TALARIA_COMMAND talaria_state=$TALARIA_STATE; unset TALARIA_COMMAND TALARIA_STATE; ` +
-	`[ -z "$talaria_state" ] || trap '{ talaria_code=$?; set +eux; { ` + printDir + `; printf "\0"; export -p; } >|"$talaria_state"; } 2>/dev/null; exit $talaria_code' EXIT; ` +
+	`[ -z "$talaria_state" ] || trap '{ talaria_code=$?; set +eux; { ` + printDir + `; printf "\0"; export -p; } >>"$talaria_state"; } 2>/dev/null; exit $talaria_code' EXIT; ` +
 	`eval "$talaria_command"`
 
 // Start implements [backend.Backend].
@@ -144,6 +144,8 @@ func (c *child) connect(cmd *exec.Cmd, input bool) (output *os.File, theirs []*o
 func (b *Backend) watch(c *child, output *os.File, to io.Writer) {
 	defer b.watching.Done()
 	c.wait(output, to)
+	closeAll(c.state)
+	_ = os.Remove(c.state.Name()) // a command may have done so
 	// Keep the group on the guard's list until it is empty, and no longer: its number may then go to a stranger.
 	for c.exit.Lingers && c.group.alive() && !isDone(b.closed) {
 		select {
@@ -191,8 +193,6 @@ func (c *child) wait(output *os.File, to io.Writer) {
 // readState finds nothing if the shell was killed.
 func (c *child) readState() {
 	data, _ := io.ReadAll(io.LimitReader(c.state, 4<<20))
-	closeAll(c.state)
-	_ = os.Remove(c.state.Name()) // a command may have done so
 	if pwd, exports, complete := bytes.Cut(data, []byte("\n\x00")); complete {
 		c.exit.Dir = filepath.Clean(string(pwd))
 		if after, ok := backend.ParseExports(exports); ok {
