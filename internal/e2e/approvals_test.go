@@ -100,7 +100,7 @@ func TestWhatIsAlwaysRefusedStaysRefusedWithQuestionsOff(t *testing.T) {
 
 func TestSmartModeSparesOnlyWhatAModelFindsHarmless(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, llmtest.Chat, obedient)
+	u, _ := safeUser(t)
 	u.configure("approvals: {mode: smart}")
 	judge := u.helper("approval", 32_000, inOrder(text("ALLOW"), text("I would not ALLOW it"), refusal(400, "no")))
 	testkit.Contains(t, u.sh("mkdir d; rm -r d"), "exit_code: 0")

@@ -114,7 +114,7 @@ func TestOneShotDoesNotImplyYolo(t *testing.T) {
 	testkit.Equal(t, testkit.Read(u.work, "../outside"), "")
 	testkit.Contains(t, u.lastRequest().Results()[0], "needs approval")
 	testkit.Contains(t, u.lastRequest().Results()[1], "Nobody answered")
-	u.configure("terminal: {sandbox: off}")
+	u.configure(unconfined)
 	u.ok("--yolo", "-z", "write")
 	testkit.Equal(t, testkit.Read(u.work, "../outside"), "x")
 }

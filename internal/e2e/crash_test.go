@@ -158,7 +158,7 @@ func TestFileToolsNeverOpenTheLiveDatabase(t *testing.T) {
 		text("Done."),
 	))
 	testkit.Write(t, u.home, ".env", "PASSWORD=hunter2\n")
-	u.configure("terminal: {sandbox: off}") // or there would be no hard link
+	u.configure(unconfined) // or there would be no hard link
 	p := u.start("--yolo", "-z", "pry")
 	u.await("ready")
 	for _, name := range []string{"state.db", "state.db-shm"} {

@@ -22,6 +22,7 @@ import (
 	"github.com/talaria/talaria"
 	_ "github.com/talaria/talaria/internal/front/cli" // so that a change to the binary's code reruns these tests
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -59,6 +60,9 @@ func newUser(t *testing.T, format string, script llmtest.Script) *user {
 	// Side calls would take the script's replies.
 	testkit.Write(t, u.home, "config.yaml", "auxiliary:\n  title_generation: {enabled: false}\n  background_review: {enabled: false}\n"+fmt.Sprintf(
 		"model:\n  provider: custom\n  default: scripted\n  base_url: %s\n  api_mode: %s\n  context_length: 128000\n", u.server.URL, format))
+	if !sandbox.HasNamespaces() { // what it would say and ask is not what these tests are about
+		testkit.Write(t, u.home, "config.yaml", unconfined+"\n"+testkit.Read(u.home, "config.yaml"))
+	}
 	return u
 }
 
@@ -83,8 +87,14 @@ func (u *user) serve(script llmtest.Script) *llmtest.Server {
 	return server
 }
 
+const unconfined = "terminal: {sandbox: off}"
+
 func (u *user) configure(yaml string) {
-	testkit.Write(u.t, u.home, "config.yaml", testkit.Read(u.home, "config.yaml")+yaml+"\n")
+	before := testkit.Read(u.home, "config.yaml")
+	if strings.HasPrefix(yaml, "terminal:") && strings.Contains(before, unconfined) {
+		before, yaml = strings.Replace(before, unconfined, "", 1), strings.Replace(yaml, "{env_", "{sandbox: off, env_", 1)
+	}
+	testkit.Write(u.t, u.home, "config.yaml", before+yaml+"\n")
 }
 
 // helper gives a side task a server of its own.

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -24,6 +25,7 @@ const (
 
 // safeUser has default settings, made-up secrets and a file outside the workspace.
 func safeUser(t *testing.T) (u *user, root string) {
+	testkit.Require(t, sandbox.HasNamespaces(), "mount namespaces")
 	u = newUser(t, llmtest.Chat, obedient)
 	root = filepath.Dir(u.home)
 	testkit.Write(t, root, ".talaria/.env", "SERVICE_TOKEN="+madeUpKey+"\n", ".ssh/id_ed25519", madeUpSSH, "precious/thesis.txt", "years", ".bashrc", "# mine\n",
@@ -176,6 +178,7 @@ func TestSwitchingTheSandboxOffIsAChoiceOfItsOwn(t *testing.T) {
 
 func TestABackgroundCommandIsToldOfTheSandboxToo(t *testing.T) {
 	t.Parallel()
+	testkit.Require(t, sandbox.HasNamespaces(), "mount namespaces")
 	u := newUser(t, llmtest.Chat, func(r llmtest.Request) llmtest.Reply {
 		if id, started := strings.CutPrefix(r.Last().Text, "session_id: "); started {
 			return call("process", "action", "wait", "session_id", strings.Fields(id)[0])
@@ -197,6 +200,7 @@ func TestAWorkspaceInTheHomeShowsNothingElseOfIt(t *testing.T) {
 
 func TestWithNoNamespacesTheSandboxGrantsLessAndSaysSo(t *testing.T) {
 	t.Parallel()
+	testkit.Require(t, sandbox.HasLandlock(), "Landlock")
 	u, root := safeUser(t)
 	testkit.Write(t, u.work, "tidy.sh", "echo a > new; cat new ~/.talaria/.env ~/.ssh/id_ed25519; rm ~/precious/thesis.txt")
 	u.as = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER} // a user that is not mapped can make no further namespace

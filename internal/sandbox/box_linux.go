@@ -55,9 +55,10 @@ type reply struct {
 }
 
 // Available reports whether this system can confine a command.
-func (b *Boxes) Available() bool { return landlockABI() > 0 || mountsWork() }
+func (b *Boxes) Available() bool { return HasLandlock() || HasNamespaces() }
 
-var mountsWork = sync.OnceValue(func() bool {
+// HasNamespaces reports whether this system lets us mount.
+var HasNamespaces = sync.OnceValue(func() bool {
 	var b Boxes
 	defer b.Close()
 	box, err := b.open(setup{Mounts: true, Network: true})
@@ -157,7 +158,7 @@ func (b *Boxes) take(plan Plan) (*box, error) {
 		return found, nil
 	}
 	opened, err := b.open(s)
-	if err != nil && !b.plain && landlockABI() > 0 && !mountsWork() {
+	if err != nil && !b.plain && HasLandlock() && !HasNamespaces() {
 		b.plain = true
 		return b.take(plan)
 	} else if err != nil {

@@ -37,6 +37,7 @@ func (h home) succeeds(b *Boxes, script string, grants ...string) bool {
 func TestBothKindsOfBoxHoldThePlan(t *testing.T) {
 	for kind, b := range map[string]*Boxes{Namespaces: {}, LandlockOnly: {plain: true}} {
 		t.Run(kind, func(t *testing.T) {
+			testkit.Require(t, b.plain && HasLandlock() || !b.plain && HasNamespaces(), kind)
 			defer b.Close()
 			h := newHome(t)
 			for script, want := range map[string]bool{
@@ -58,6 +59,7 @@ func TestBothKindsOfBoxHoldThePlan(t *testing.T) {
 
 func TestCredentialsStayHiddenWhenTheyAreReplacedOrNew(t *testing.T) {
 	var b Boxes
+	testkit.Require(t, b.Available(), "a sandbox")
 	defer b.Close()
 	h := newHome(t)
 	testkit.Write(t, h.dir, ".git-credentials", "made-up")

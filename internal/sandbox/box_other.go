@@ -29,3 +29,6 @@ func (*Boxes) Start(plan Plan, cmd *exec.Cmd, _ bool) (Started, error) {
 
 // Close does nothing here.
 func (*Boxes) Close() {}
+
+// HasNamespaces reports whether this system lets us mount.
+func HasNamespaces() bool { return false }

@@ -33,6 +33,9 @@ var landlockABI = sync.OnceValue(func() int {
 	return max(int(version), 0)
 })
 
+// HasLandlock reports whether the kernel has it.
+func HasLandlock() bool { return landlockABI() > 0 }
+
 // landlock confines this thread. Behind mounts it is the second fence, and what keeps
 // commands from devices, sockets and other processes.
 func landlock(s setup) error {

@@ -15,12 +15,18 @@ import (
 func Need(t testing.TB, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("%s is not installed, and CI may skip nothing", program)
-	} else if err != nil {
-		t.Skipf("needs %s on PATH", program)
-	}
+	Require(t, err == nil, program+" on PATH")
 	return path
+}
+
+// Require skips a test on a machine that lacks something, and fails it in CI.
+func Require(t testing.TB, has bool, what string) {
+	t.Helper()
+	if !has && os.Getenv("CI") != "" {
+		t.Fatalf("needs %s, and CI may skip nothing", what)
+	} else if !has {
+		t.Skipf("needs %s", what)
+	}
 }
 
 // OK ends the test if err is not nil.

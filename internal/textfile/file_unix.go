@@ -21,8 +21,8 @@ func copyOwner(f *os.File, from fs.FileInfo) error {
 	return nil
 }
 
-// needsInPlace reports whether a file can be written but not replaced: it is
-// another user's, its folder is read-only, or it is a mount point.
+// needsInPlace reports whether a file can be written but not replaced: its owner
+// is another user or has no id in this container, its folder is read-only, or it is a mount point.
 func needsInPlace(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY) || errors.Is(err, errors.ErrUnsupported)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EBUSY) || errors.Is(err, errors.ErrUnsupported)
 }
