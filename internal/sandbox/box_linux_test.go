@@ -74,6 +74,18 @@ func TestCredentialsStayHiddenWhenTheyAreReplacedOrNew(t *testing.T) {
 	testkit.Equal(t, h.planner.Plan("at home", h.dir, nil).At(h.dir+"/.aws/credentials").Access, Hidden)
 }
 
+func TestWhatVanishesWhileABoxIsBuiltIsPassedOver(t *testing.T) {
+	testkit.Require(t, HasNamespaces(), Namespaces)
+	var b Boxes
+	defer b.Close()
+	gone := t.TempDir() + "/gone"
+	built, err := b.open(setup{Mounts: true, Network: true, Steps: []Rule{{Path: gone, Access: Writable}, {Path: gone + "/socket", Access: Hidden}}})
+	testkit.OK(t, err)
+	testkit.OK(t, built.control.Close())
+	_, err = os.Lstat(gone)
+	testkit.Fails(t, err, "no such file")
+}
+
 func TestAGrantedFolderKeepsWhatRunsLater(t *testing.T) {
 	h := newHome(t)
 	testkit.Write(t, h.dir, "other/.git/HEAD", "")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,7 +30,10 @@ func mount(steps []Rule) error {
 		if trees[i], err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.AT_RECURSIVE|unix.O_CLOEXEC); err == nil && r.Access != Writable {
 			err = readOnly(trees[i], "", unix.AT_RECURSIVE)
 		}
-		if err != nil {
+		if errors.Is(err, unix.ENOENT) { // a socket, and its folder, can go at any moment
+			trees[i] = -1
+			continue
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", r.Path, err)
 		}
 		defer unix.Close(trees[i])
@@ -44,13 +48,16 @@ func mount(steps []Rule) error {
 	for i, r := range steps {
 		var err error
 		switch {
-		case r.Path == "/":
+		case r.Path == "/", trees[i] < 0:
 		case r.Access == Hidden && isDir[i]:
 			err, blinds = unix.Mount("hidden", r.Path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755,size=64k"), append(blinds, r.Path)
 		default:
-			err = cmp.Or(mountPoint(r.Path, isDir[i]), unix.MoveMount(trees[i], "", unix.AT_FDCWD, r.Path, unix.MOVE_MOUNT_F_EMPTY_PATH))
+			if slices.ContainsFunc(blinds, func(dir string) bool { return within(dir, r.Path) }) && r.Access != Hidden {
+				err = mountPoint(r.Path, isDir[i])
+			}
+			err = cmp.Or(err, unix.MoveMount(trees[i], "", unix.AT_FDCWD, r.Path, unix.MOVE_MOUNT_F_EMPTY_PATH))
 		}
-		if err != nil && (r.Access != Hidden || !errors.Is(err, unix.ENOENT)) { // a socket can go at any moment
+		if err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("%s: %w", r.Path, err)
 		}
 	}
