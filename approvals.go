@@ -41,9 +41,7 @@ func (r *Runtime) wirePolicy() error {
 }
 
 func (r *Runtime) gate(ctx context.Context, p core.Proposal) core.Verdict {
-	if p.Dir == p.Workspace {
-		p.Dir = r.shell.Place.Dir(p.Workspace)
-	}
+	p.Dir = r.backendDir(p.Workspace, p.Dir)
 	verdict := r.policy.Judge(ctx, p)
 	if r.opts.Gate == nil {
 		return verdict

@@ -106,13 +106,19 @@ func (r *Runtime) fileTools() []core.Tool {
 	}.Tools()
 }
 
+// backendDir is a session's directory where its commands run. Until one changes it, that is the backend's first.
+func (r *Runtime) backendDir(workspace, dir string) string {
+	if dir == workspace {
+		return r.shell.Place.Dir(workspace)
+	}
+	return dir
+}
+
 // guarded surrounds a tool: it starts in the backend's directory, what it changes has a
 // checkpoint, and what it returns is masked.
 func (r *Runtime) guarded(tool core.Tool) core.Tool {
 	placed := func(inv core.Invocation) core.Invocation {
-		if inv.Remote = !r.isLocal(); inv.Dir == inv.Workspace {
-			inv.Dir = r.shell.Place.Dir(inv.Workspace)
-		}
+		inv.Remote, inv.Dir = !r.isLocal(), r.backendDir(inv.Workspace, inv.Dir)
 		return inv
 	}
 	effects := func(inv core.Invocation) (core.Effects, error) {

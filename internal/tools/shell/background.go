@@ -53,7 +53,7 @@ func (s *Shell) startBackground(ctx context.Context, inv core.Invocation, args t
 			s.Notify(p.session, fmt.Sprintf("[Background process %s %s. The process tool shows its output.]", p.id, what))
 		}
 	}
-	p.masked = s.Masker.Writer(writerFunc(p.collect))
+	p.masked = s.Masker.Writer(secrets.Sink(p.collect))
 	c.Input, c.Output = true, p.masked
 	var err error
 	if p.Process, err = s.Place.Start(ctx, c); err != nil {
@@ -103,7 +103,7 @@ func (p *process) await(change int) int {
 	return p.awaited
 }
 
-func (p *process) collect(data []byte) (int, error) {
+func (p *process) collect(data string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.output = append(p.output, data...)
@@ -119,7 +119,6 @@ func (p *process) collect(data []byte) (int, error) {
 		p.dropped += bytes.Count(p.output[:excess], []byte{'\n'})
 		p.output = append(p.output[:0], p.output[excess:]...)
 	}
-	return len(data), nil
 }
 
 // lines returns up to limit lines from line offset on, or the last ones if

@@ -14,6 +14,7 @@ import (
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/clip"
 	"github.com/talaria/talaria/internal/sandbox"
+	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/tools"
 )
 
@@ -90,9 +91,9 @@ func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminal
 		return s.startBackground(ctx, inv, args, c)
 	}
 	buffer := clip.New(max(inv.Budget-footerRoom, 400), inv.Scratch)
-	masked := s.Masker.Writer(writerFunc(func(p []byte) (int, error) {
-		inv.Progress(string(p))
-		return buffer.Write(p)
+	masked := s.Masker.Writer(secrets.Sink(func(text string) {
+		inv.Progress(text)
+		_, _ = buffer.Write([]byte(text)) // it cannot fail
 	}))
 	c.Output = masked
 	p, err := s.Place.Start(ctx, c)
@@ -154,7 +155,3 @@ func (s *Shell) failedStart(ctx context.Context, inv core.Invocation, args termi
 	}
 	return core.Output{Dir: parent}, fmt.Errorf("nothing ran, because %s no longer exists; you are now in %s", inv.Dir, parent)
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
