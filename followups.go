@@ -34,9 +34,15 @@ type followed struct {
 
 func (f followed) Append(ctx context.Context, id string, entries []core.Entry, takes string) (err error) {
 	r, now := f.r, time.Now()
+	if len(entries) == 0 {
+		return f.Store.Append(ctx, id, entries, takes)
+	}
 	defer func() {
 		if err == nil {
 			r.committed(id, entries)
+		}
+		if nudge, ok := entries[0].Body.(core.Nudge); ok && err == nil && nudge.Text == r.moved(id) {
+			err = r.settle(ctx, id)
 		}
 	}()
 	i := slices.IndexFunc(entries, func(e core.Entry) bool { return e.Body.Kind() == "end" })
@@ -102,7 +108,7 @@ var (
 
 // follow hands a task the entries that it has not seen, and stores how far it got.
 func (r *Runtime) follow(ctx context.Context, id, task string, do func(core.Setup, []core.Entry) (done int64, err error)) error {
-	unlock, err := r.store.TryLock(task + "_" + id)
+	ctx, unlock, err := r.store.TryLock(ctx, task+"_"+id)
 	if unlock == nil {
 		return cmp.Or(err, errFollowed)
 	}

@@ -17,9 +17,10 @@ const module = "github.com/talaria/talaria"
 // inner ring, and those below its own entry.
 var rings = []string{
 	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard internal/secrets internal/fuzzy internal/keyed",
-	"internal/session internal/textfile internal/clip internal/spend internal/search internal/markdown",
-	"internal/engine internal/store internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox internal/service internal/schedule",
-	"internal/backend internal/channel internal/risk internal/checkpoint",
+	"internal/session internal/postgres internal/textfile internal/clip internal/spend internal/search internal/markdown",
+	"internal/engine internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox internal/service internal/schedule",
+	"internal/store internal/pgtest",
+	"internal/queue internal/backend internal/channel internal/risk internal/checkpoint",
 	"internal/policy internal/llm internal/tools internal/archive internal/journal internal/refs internal/clipboard internal/worktree",
 	"internal/auth internal/catalog internal/memory internal/skills internal/post internal/pairing internal/mcp internal/hooks internal/agents",
 	"internal/provider internal/cron internal/board internal/plugins",

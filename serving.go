@@ -36,6 +36,11 @@ func (r *Runtime) Work(ctx context.Context, session string, after int64) iter.Se
 	})
 }
 
+// Follow is [Runtime.Work] for a session that some other process is to drive. It drives nothing.
+func (r *Runtime) Follow(ctx context.Context, session string, after int64) iter.Seq2[core.Event, error] {
+	return r.engine.Follow(ctx, session, after)
+}
+
 // Release frees what the runtime holds for a session that is done with, its background processes too.
 func (r *Runtime) Release(session string) {
 	r.StopProcesses(session)

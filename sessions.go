@@ -157,7 +157,7 @@ func (r *Runtime) delete(ctx context.Context, ids []string) error {
 		if _, err := r.store.Get(ctx, id); err != nil {
 			return err
 		}
-		unlock, err := r.store.TryLock(id)
+		_, unlock, err := r.store.TryLock(ctx, id)
 		if unlock == nil {
 			return cmp.Or(err, fmt.Errorf("session %s is at work; stop it first", id))
 		}

@@ -60,12 +60,8 @@ func (r *Runtime) Status(ctx context.Context, id string) (Status, error) {
 		s.Goal = session.GoalAfter(s.Goal, in.Input)
 	}
 	_, waits := session.Next(&state, inbox, r.engine.Now(), r.engine.MaxSteps).(session.Wait)
-	if s.Due = !waits; s.Due {
-		unlock, _ := r.store.TryLock(id)
-		if s.Driven = unlock == nil; !s.Driven {
-			unlock()
-		}
-	}
+	s.Due = !waits
+	s.Driven = s.Due && r.store.Held(ctx, id)
 	return s, err
 }
 
@@ -80,7 +76,7 @@ func (r *Runtime) Waiting(ctx context.Context, id string) (says []core.Say, _ er
 	return says, err
 }
 
-// Draft returns what a session has streamed since its last entry, if this runtime drives it.
+// Draft returns what a session has streamed since its last entry, if this runtime or a node of its cluster drives it.
 func (r *Runtime) Draft(session string) Draft { return r.engine.Draft(session) }
 
 // Processes lists those that a session has running in this runtime, or with "" all.

@@ -120,6 +120,7 @@ type Runtime struct {
 	chosenToolsets                      sync.Map // by source, since the settings were read
 	loans                               sync.Map // by session, from editors
 	enclosed                            sync.Map // by workspace
+	whereabouts                         sync.Map // by session, while it is driven in a cluster
 	known                               secretFiles
 	curated                             sync.Map // by the day of the year
 }
@@ -135,7 +136,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := store.Open(ctx, cfg.Home)
+	db, err := cfg.Store(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/talaria/talaria/internal/memory/remote"
 	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/session"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
 	"github.com/talaria/talaria/internal/tools/browser"
@@ -67,7 +68,12 @@ func (r *Runtime) wire() (closeParts func() error, err error) {
 	r.wireHooks()
 	r.mcp = mcp.New(mcp.Config{Home: cfg.Home, Servers: r.servers(cfg.MCP), Host: host, Log: log, Sample: r.sample})
 	r.models, r.chores, r.hooks.Log = cfg.Resolver(r.store), newChores(log), log
+	var peers engine.Peers
+	if r.store.Cluster != nil {
+		peers = r.store.Cluster
+	}
 	r.engine = engine.New(engine.Config{
+		Peers: peers, Preface: r.moved,
 		Store: followed{r.store, r},
 		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
 			if agent, ok := strings.CutPrefix(use.Model, agentModel); ok && use.ForTurn {
@@ -129,7 +135,7 @@ func (r *Runtime) wireTools(log *slog.Logger) error {
 		r.codeExecution(),
 		{Name: "cronjob", About: "reminders, schedules", Deferred: true, Tools: []core.Tool{cfg.Jobs(office).Tool()}},
 		messaging,
-		board.Desk{Home: cfg.Home, Store: r.store}.Set(),
+		board.Desk{Home: cfg.Home, Open: settings.OpenStore, Store: r.store}.Set(),
 		r.browser.Set(),
 	}, r.media.Sets(), tools.Sets{{Name: customToolset, Tools: r.opts.Tools}})
 	return r.enable(append(r.deferralTools(), past.Recall()))

@@ -186,6 +186,9 @@ func (r *Runtime) guarded(tool core.Tool) core.Tool {
 	}
 	return core.Tool{ToolSpec: tool.ToolSpec, Effects: effects, Preview: preview, Run: func(ctx context.Context, inv core.Invocation) (core.Output, error) {
 		e, _ := effects(inv) // the gate has seen any error
+		if err := r.claimFiles(ctx, inv.Session, e); err != nil {
+			return core.Output{}, err
+		}
 		r.learnBelow(inv.Workspace)
 		r.learnFiles(inv.Workspace, e.Reads...)
 		notice, show := r.checkpoint(ctx, inv, e), inv.Progress

@@ -72,7 +72,7 @@ func fill(ctx context.Context, home string) error {
 	if err != nil {
 		return err
 	}
-	db, err := store.Open(ctx, home)
+	db, err := store.Open(ctx, home, "")
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ type home struct {
 }
 
 func (h *home) grow(ctx context.Context, messages int) error {
-	db, err := store.Open(ctx, h.dir)
+	db, err := store.Open(ctx, h.dir, "")
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,13 @@ type Board struct {
 	Root, Profile string
 }
 
+// Opener opens a home's store, as its settings say.
+type Opener func(ctx context.Context, home string) (*store.Store, error)
+
 // Open opens the boards, given any profile's home. The caller closes the store.
-func Open(ctx context.Context, home string) (b Board, err error) {
+func Open(ctx context.Context, home string, open Opener) (b Board, err error) {
 	b.Root, b.Profile = config.Locate(home)
-	b.Store, err = store.Open(ctx, b.Root)
+	b.Store, err = open(ctx, b.Root)
 	return b, err
 }
 
@@ -94,8 +97,8 @@ type act struct {
 }
 
 // Do carries out a request in one transaction, given any profile's home.
-func Do(ctx context.Context, home string, r Request) (reply Reply, _ error) {
-	b, err := Open(ctx, home)
+func Do(ctx context.Context, home string, opener Opener, r Request) (reply Reply, _ error) {
+	b, err := Open(ctx, home, opener)
 	if err != nil {
 		return reply, err
 	}

@@ -44,7 +44,7 @@ func (b Board) Survey(ctx context.Context, o Options) (s Survey, err error) {
 }
 
 // Claim returns the run that a worker is to drive: the task's open one, or a new one if it is ready and
-// there is room. Otherwise the run has no session. The caller must hold the task's lock.
+// there is room. Otherwise the run has no session.
 func (b Board) Claim(ctx context.Context, id string, o Options) (run store.TaskRun, err error) {
 	err = b.Store.ChangeCards(ctx, func(c *store.Cards) error {
 		a := b.act(c, dispatcher)

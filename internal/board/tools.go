@@ -17,6 +17,7 @@ import (
 // Desk is where one profile's sessions reach the board. It opens nothing until a tool is called.
 type Desk struct {
 	Home string
+	Open Opener
 	// Store is the profile's own.
 	Store *store.Store
 }
@@ -138,7 +139,7 @@ func (d Desk) run(ctx context.Context, inv core.Invocation, r Request) (core.Out
 	// A script's calls share one id, so the arguments count too.
 	r.Key = cmp.Or(r.Key, fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, inv.Session, inv.Turn, inv.Call, string(inv.Args)))))
 	r.Chat, r.Dir, r.Agent = route.Target, inv.Workspace, &Agent{inv.Session, fmt.Sprint(cmp.Or(inv.Session, inv.Call), " ", inv.Turn), inv.Tainted}
-	reply, err := Do(ctx, d.Home, r)
+	reply, err := Do(ctx, d.Home, d.Open, r)
 	if err != nil {
 		return core.Output{}, err
 	}

@@ -139,7 +139,7 @@ func seconds(text string) (int, error) {
 }
 
 // Do carries the verb out, on each task if it names several, and stops at the first refusal.
-func (c Call) Do(ctx context.Context, home string, args []string) (all Reply, _ error) {
+func (c Call) Do(ctx context.Context, home string, open Opener, args []string) (all Reply, _ error) {
 	names := strings.Fields(c.verb.Use)[1:]
 	if len(args) < len(names)-strings.Count(c.verb.Use, "[") || len(args) > len(names) && !strings.Contains(c.verb.Use, "...") {
 		return all, fmt.Errorf("write it as: %s", c.verb.Use)
@@ -165,7 +165,7 @@ func (c Call) Do(ctx context.Context, home string, args []string) (all Reply, _ 
 	}
 	var values []any
 	for _, c.Task = range ids {
-		reply, err := Do(ctx, home, c.Request)
+		reply, err := Do(ctx, home, open, c.Request)
 		if err != nil {
 			return all, err
 		}

@@ -38,6 +38,8 @@ type Traits struct {
 	NoButtons bool
 	// Letters says that a reply is one piece, as in mail: its files go with its text, and a text that is Quiet is not sent.
 	Letters bool
+	// Posted says that messages come as requests to a listener, which every node of a cluster can have.
+	Posted bool
 	// Caveat says what does not work in this build or setup, for the status to show.
 	Caveat string
 }

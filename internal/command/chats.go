@@ -42,7 +42,7 @@ func WithJobs(ctx context.Context, home string, use func(cron.Book) (string, err
 	if err != nil {
 		return "", err
 	}
-	db, err := store.Open(ctx, cfg.Home)
+	db, err := cfg.Store(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +100,7 @@ func handOff(ctx context.Context, c Conversation, place string) (string, error) 
 		targets, err := b.Resolve(ctx, place, store.Target{})
 		if err != nil || len(targets) != 1 {
 			return "", cmp.Or(err, errors.New("name one platform or chat, such as /handoff telegram"))
-		} else if !post.Served(b.Store) {
+		} else if !b.Store.Served(ctx) {
 			return "", errors.New("no gateway is running; start one with: talaria gateway start")
 		}
 		text := fmt.Sprintf("The conversation %q goes on here, from your next message.", now.Title)

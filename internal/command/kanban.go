@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/talaria/talaria/internal/board"
+	"github.com/talaria/talaria/internal/settings"
 )
 
 func kanban(ctx context.Context, c Conversation, args string) (string, error) {
@@ -42,6 +43,6 @@ func kanban(ctx context.Context, c Conversation, args string) (string, error) {
 	} else if _, ok := c.(Terminal); ok {
 		call.Dir, _ = os.Getwd() // without it, a workspace needs its whole path
 	}
-	reply, err := call.Do(ctx, c.Runtime().Home(), flags.Args())
+	reply, err := call.Do(ctx, c.Runtime().Home(), settings.OpenStore, flags.Args())
 	return reply.Text, err
 }

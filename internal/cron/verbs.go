@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/schedule"
 	"github.com/talaria/talaria/internal/store"
 )
@@ -66,7 +65,7 @@ func (b Book) Do(ctx context.Context, r Request) (value any, text string, err er
 	default:
 		err = fmt.Errorf("there is no action %q", r.Action)
 	}
-	if err == nil && r.Action != "remove" && r.Action != "pause" && !post.Served(b.Store) {
+	if err == nil && r.Action != "remove" && r.Action != "pause" && !b.Store.Served(ctx) {
 		text += "\n" + NoScheduler
 	}
 	return value, text, err
@@ -230,7 +229,7 @@ func (b Book) again(ctx context.Context, r Request) (any, string, error) {
 			return nil, "", errors.New(j.Problem)
 		}
 		text := fmt.Sprintf("%s (%s) is due now.", j.Name, j.ID)
-		if !post.Served(b.Store) {
+		if !b.Store.Served(ctx) {
 			text += "\n" + NoScheduler
 		}
 		return j.ID, text, b.Store.Trigger(ctx, j.ID, time.Now())

@@ -95,6 +95,7 @@ func TestEveryDocumentedRouteAnswersAsDocumentedAndNeedsAKey(t *testing.T) {
 	s.usesTheBoard()
 
 	tryNotices(s)
+	s.do(200, "GET /health/ready", "")
 	tryLogin(s)
 	tryKnowledge(s)
 	tryExport(s)
@@ -208,6 +209,10 @@ func TestAClientsHistoryContinuesItsSessionOrBeginsAnother(t *testing.T) {
 }
 
 func TestRunsQueueInOneConversationAndOneThatIsStoppedNeverBegins(t *testing.T) {
+	eachDatabase(t, runsQueue)
+}
+
+func runsQueue(t *testing.T) {
 	s := newServed(t, obliging())
 	named := []string{"X-Hermes-Session-Id", "ours"}
 	var all sync.WaitGroup
@@ -233,6 +238,10 @@ func TestRunsQueueInOneConversationAndOneThatIsStoppedNeverBegins(t *testing.T) 
 }
 
 func TestARunItsEventsItsApprovalAndItsIdempotencyKeySurviveAKill(t *testing.T) {
+	eachDatabase(t, runSurvivesAKill)
+}
+
+func runSurvivesAKill(t *testing.T) {
 	s := newServed(t, obliging())
 	testkit.Write(t, s.work, "junk/file", "x")
 	const work = "run echo x >> effects; sleep 300"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/talaria/talaria/internal/board"
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/testkit"
 )
@@ -46,7 +47,7 @@ func (u *user) card(title string, flags ...string) string {
 
 // board is opened in this process, as waiting by starting others would take most of a test's time.
 func (u *user) board() board.Board {
-	b, err := board.Open(u.t.Context(), u.home)
+	b, err := board.Open(u.t.Context(), u.home, settings.OpenStore)
 	testkit.OK(u.t, err)
 	u.t.Cleanup(func() { testkit.OK(u.t, b.Store.Close()) })
 	return b

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/testkit"
@@ -24,7 +25,7 @@ func tryExport(s *served) {
 }
 
 func sessionsStore(s *served) *store.Store {
-	db, err := store.Open(s.t.Context(), s.home)
+	db, err := settings.OpenStore(s.t.Context(), s.home)
 	testkit.OK(s.t, err)
 	s.t.Cleanup(func() { _ = db.Close() })
 	return db

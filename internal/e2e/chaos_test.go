@@ -28,7 +28,9 @@ func (p unmetered) Refusals() []string {
 	return nil
 }
 
-func TestKillsRateLimitsAndDisconnectsLoseNothing(t *testing.T) {
+func TestKillsRateLimitsAndDisconnectsLoseNothing(t *testing.T) { eachDatabase(t, killsAndLimits) }
+
+func killsAndLimits(t *testing.T) {
 	t.Parallel()
 	total, chats, random := *chaosMessages, *chaosMessages/20, rand.New(rand.NewPCG(8, 8))
 	w := newTown(t, unmetered{onTelegram()}, func(r llmtest.Request) llmtest.Reply {

@@ -61,6 +61,10 @@ func newServed(t *testing.T, script llmtest.Script, env ...string) *served {
 
 func (s *served) up() *served {
 	s.daemon = s.start("gateway", "run")
+	return s.listening()
+}
+
+func (s *served) listening() *served {
 	testkit.Eventually(s.t, "the API", func() bool {
 		_, rest, _ := strings.Cut(s.daemon.stderr.String(), "listens on ")
 		var whole bool
@@ -135,7 +139,7 @@ func (s *served) do(status int, route, body string, headers ...string) (f tree) 
 		return tree{map[string]any{"text": string(data), "origin": resp.Header.Get("Access-Control-Allow-Origin")}}
 	}
 	testkit.OK(s.t, json.Unmarshal(data, &f.value))
-	if _, pattern := s.documented.Handler(resp.Request); status < 300 {
+	if _, pattern := s.documented.Handler(resp.Request); status < 300 && s.operations != nil {
 		schema, err := s.operations[pattern].Responses[fmt.Sprint(status)].Content["application/json"].Schema.Resolve(nil)
 		testkit.OK(s.t, err)
 		testkit.OK(s.t, schema.Validate(f.value))

@@ -60,14 +60,17 @@ func checkResumed(t *testing.T, u *user) {
 
 // A1
 func TestKill9LosesNothingAndRepeatsNothing(t *testing.T) {
-	eachFormat(t, func(t *testing.T, format string) { checkResumed(t, killedInMidCall(t, format, syscall.SIGKILL)) })
+	eachDatabase(t, func(t *testing.T) {
+		eachFormat(t, func(t *testing.T, format string) { checkResumed(t, killedInMidCall(t, format, syscall.SIGKILL)) })
+	})
 }
 
 func TestSignalLeavesTheTurnResumable(t *testing.T) {
-	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		checkResumed(t, killedInMidCall(t, llmtest.Chat, signal))
-	}
+	eachDatabase(t, func(t *testing.T) {
+		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+			checkResumed(t, killedInMidCall(t, llmtest.Chat, signal))
+		}
+	})
 }
 
 func TestNewMessageClosesTheInterruptedTurn(t *testing.T) {

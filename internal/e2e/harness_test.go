@@ -22,6 +22,7 @@ import (
 	"github.com/talaria/talaria"
 	_ "github.com/talaria/talaria/internal/front/cli" // so that a change to the binary's code reruns these tests
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/pgtest"
 	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/testkit"
 )
@@ -38,6 +39,11 @@ func TestMain(m *testing.M) {
 		log.Fatalf("%v\n%s", err, out)
 	}
 	defer os.RemoveAll(dir)
+	defer func() {
+		if sharedServer != nil {
+			sharedServer.Remove()
+		}
+	}()
 	m.Run()
 }
 
@@ -67,7 +73,29 @@ func newUser(t *testing.T, format string, script llmtest.Script) *user {
 	if !sandbox.HasNamespaces() { // what it would say and ask is not what these tests are about
 		testkit.Write(t, u.home, "config.yaml", unconfined+"\n"+testkit.Read(u.home, "config.yaml"))
 	}
+	if os.Getenv("TALARIA_TEST_DATABASE") == "postgres" || strings.Contains(t.Name(), "/postgres") {
+		u.configure(fmt.Sprintf("database: {url: %q}", database(t)))
+	}
 	return u
+}
+
+var (
+	sharedServer *pgtest.Server
+	launch       = sync.OnceValue(func() (err error) { sharedServer, err = pgtest.Launch("fsync=off"); return err })
+)
+
+// database returns the URL of an empty one, on a server that the tests share.
+func database(t *testing.T) string {
+	testkit.Require(t, pgtest.Installed(), "PostgreSQL")
+	testkit.OK(t, launch())
+	return sharedServer.URL()
+}
+
+// eachDatabase relies on newUser, which goes by the test's name.
+func eachDatabase(t *testing.T, test func(t *testing.T)) {
+	t.Parallel()
+	t.Run("sqlite", test)
+	t.Run("postgres", test)
 }
 
 // bareUser has no settings. The test must give it a model, or the binary would

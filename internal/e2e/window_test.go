@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/talaria/talaria/internal/channel/whatsappcloud/whatsappcloudtest"
-	"github.com/talaria/talaria/internal/store"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -24,7 +24,7 @@ func TestOutsideWhatsAppsWindowMessagesWaitUntilThePersonWrites(t *testing.T) {
 	testkit.Contains(t, status.stdout+status.stderr, "waits to be sent again")
 
 	sender := w.start("send", "--to", to, "was held")
-	db, err := store.Open(t.Context(), w.home)
+	db, err := settings.OpenStore(t.Context(), w.home)
 	testkit.OK(t, err)
 	defer db.Close()
 	testkit.Eventually(t, "a reason", func() bool {

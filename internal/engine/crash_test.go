@@ -17,6 +17,7 @@ import (
 	"github.com/talaria/talaria/internal/llm"
 	"github.com/talaria/talaria/internal/llm/anthropic"
 	"github.com/talaria/talaria/internal/llm/llmtest"
+	"github.com/talaria/talaria/internal/pgtest"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/testkit"
@@ -43,10 +44,10 @@ func (d *doomed) Append(ctx context.Context, id string, entries []core.Entry, ta
 
 // world is what outlasts a crash: a home, and the side effects so far.
 type world struct {
-	t     *testing.T
-	home  string
-	id    string
-	steps [][]string // the tools that the model calls at each step
+	t         *testing.T
+	home, url string
+	id        string
+	steps     [][]string // the tools that the model calls at each step
 
 	mu       sync.Mutex
 	runs     map[string]int
@@ -94,7 +95,7 @@ func (w *world) Generate(_ context.Context, req core.Request, _ func(core.Delta)
 // got to the end instead, and returns the log.
 func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 	ctx := w.t.Context()
-	db, err := store.Open(ctx, w.home)
+	db, err := store.Open(ctx, w.home, w.url)
 	testkit.OK(w.t, err)
 	defer db.Close()
 	tools, setup := map[string]core.Tool{}, core.Setup{System: "Be brief."}
@@ -118,6 +119,7 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 		},
 		Model:   func(context.Context, session.Use) (core.Model, int, error) { return w, 100_000, nil },
 		Decided: func(core.Proposal, core.Verdict, *core.Answer) {},
+		Preface: func(string) string { return "" },
 		Recall:  func(string, core.Setup, string) string { return "" },
 		Gate: func(_ context.Context, p core.Proposal) core.Verdict {
 			return core.Verdict{Decision: core.Decision(len(p.Effects.Commands))}
@@ -147,11 +149,16 @@ func (w *world) live(boundaries int) (log []core.Entry, finished bool) {
 }
 
 func TestCrashAtEveryCommitBoundary(t *testing.T) {
+	pgtest.Each(t, crashEverywhere)
+}
+
+func crashEverywhere(t *testing.T, fresh func() string) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(plan(seed)), func(t *testing.T) {
 			t.Parallel()
+			url := fresh()
 			for boundary, survived := 0, false; !survived && !t.Failed(); boundary++ {
-				w := &world{t: t, home: t.TempDir(), steps: plan(seed), runs: map[string]int{}}
+				w := &world{t: t, home: t.TempDir(), url: url, steps: plan(seed), runs: map[string]int{}}
 				var before []core.Entry
 				before, survived = w.live(boundary)
 				w.live(boundary % 7) // and again, during the recovery

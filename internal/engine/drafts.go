@@ -62,7 +62,7 @@ func (all *drafts) forget(id string) {
 	delete(all.sessions, id)
 }
 
-// Draft returns a session's, which is empty unless this process drives it.
+// Draft returns a session's, which is empty unless this process or a peer drives it.
 func (e *Engine) Draft(id string) Draft {
 	e.drafts.mu.Lock()
 	defer e.drafts.mu.Unlock()

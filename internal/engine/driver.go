@@ -11,7 +11,7 @@ import (
 	"github.com/talaria/talaria/internal/session"
 )
 
-// How often to look for the work of other processes. Work in this one wakes us.
+// How often to look for the work of other processes. Work in this one wakes us, as that of peers does.
 const (
 	busyPoll = 50 * time.Millisecond
 	idlePoll = time.Second
@@ -19,14 +19,20 @@ const (
 
 // poll grows with the number of drivers, so that looking takes a steady share of the machine.
 func (e *Engine) poll() time.Duration {
+	if e.Peers != nil {
+		return idlePoll
+	}
 	return min(max(busyPoll, time.Duration(e.drivers.Load())*4*time.Millisecond), idlePoll)
 }
 
 // errPreempted is the cause with which a cancel or an interrupt ends a step.
 var errPreempted = errors.New("preempted")
 
-// goal reports whether a driver has done what it was started for.
-type goal func(s *session.State, next session.Step) bool
+// goal is what a driver was started for. With byOthers it only waits for that.
+type goal struct {
+	reached  func(s *session.State, next session.Step) bool
+	byOthers bool
+}
 
 // driver works on one session. It keeps the folded state, so the cost of a step
 // does not grow with the log.
@@ -38,7 +44,7 @@ type driver struct {
 }
 
 // drive takes the session's lock whenever there is work and nobody else has it.
-func (e *Engine) drive(ctx context.Context, id string, reached goal) error {
+func (e *Engine) drive(ctx context.Context, id string, g goal) error {
 	ctx, leave, err := e.enter(ctx)
 	if err != nil {
 		return err
@@ -55,11 +61,11 @@ func (e *Engine) drive(ctx context.Context, id string, reached goal) error {
 			return err
 		}
 		step, err := d.next(ctx)
-		if err != nil || reached(&d.state, step) {
+		if err != nil || g.reached(&d.state, step) {
 			return err
 		}
-		if _, waits := step.(session.Wait); !waits {
-			if worked, err := d.tryWork(ctx, reached); err != nil {
+		if _, waits := step.(session.Wait); !waits && !g.byOthers {
+			if worked, err := d.tryWork(ctx, g); err != nil {
 				return err
 			} else if worked {
 				continue // an input may have arrived just before the lock was freed
@@ -74,19 +80,19 @@ func (e *Engine) drive(ctx context.Context, id string, reached goal) error {
 }
 
 // tryWork is the agent's loop. It runs while the lock is ours and a step is due.
-func (d *driver) tryWork(ctx context.Context, reached goal) (worked bool, err error) {
-	unlock, err := d.Store.TryLock(d.id)
+func (d *driver) tryWork(ctx context.Context, g goal) (worked bool, err error) {
+	ctx, unlock, err := d.Store.TryLock(ctx, d.id)
 	if unlock == nil {
 		return false, err
 	}
+	defer d.announce(signal{Session: d.id, Freed: true})
 	defer unlock()
-	defer d.drafts.forget(d.id)
 	if err = d.catchUp(ctx); d.state.Turn != nil {
 		d.state.Turn.Abandoned = true
 	}
 	for err == nil && ctx.Err() == nil {
 		var next session.Step
-		if next, err = d.next(ctx); err != nil || reached(&d.state, next) {
+		if next, err = d.next(ctx); err != nil || g.reached(&d.state, next) {
 			break
 		}
 		switch step := next.(type) {
@@ -132,6 +138,9 @@ func (d *driver) record(ctx context.Context, step session.Record) error {
 }
 
 func (d *driver) generate(ctx context.Context) error {
+	if text := d.Preface(d.id); text != "" {
+		return d.commit(ctx, "", core.Nudge{Text: text})
+	}
 	began, head := time.Now(), d.state.Head
 	d.drafts.forget(d.id)
 	var reply core.Message
@@ -203,12 +212,14 @@ func (d *driver) commit(ctx context.Context, takes string, bodies ...core.Body) 
 	for _, entry := range entries {
 		d.events.publish(d.id, live{entry.Seq - 1, core.Event{Session: d.id, Entry: &entry}})
 	}
+	if d.Peers != nil && len(entries) > 0 {
+		d.announce(signal{Session: d.id, After: entries[len(entries)-1].Seq})
+	}
 	return d.fold(ctx, entries)
 }
 
 func (d *driver) emit(head int64, delta core.Delta) {
-	d.drafts.add(d.id, head, delta)
-	d.events.publish(d.id, live{head, core.Event{Session: d.id, Delta: &delta}})
+	d.announce(signal{Session: d.id, After: head, Delta: &delta})
 }
 
 // catchUp folds what other drivers have committed.

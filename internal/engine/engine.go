@@ -37,12 +37,15 @@ type Store interface {
 	Entries(ctx context.Context, id string, after int64) ([]core.Entry, error)
 	Load(ctx context.Context, id string, upTo int64) (session.State, error)
 	BeforeLastTurn(ctx context.Context, id string) (int64, error)
-	TryLock(id string) (unlock func(), err error)
+	TryLock(ctx context.Context, id string) (held context.Context, unlock func(), err error)
 }
 
-// Config is what an engine works with. Every field is required.
+// Config is what an engine works with. Every field but Peers is required.
 type Config struct {
 	Store Store
+	Peers Peers
+	// Preface returns what the model must be told before its next request, or "".
+	Preface func(id string) string
 	// Model returns the model to use and its context window in tokens.
 	Model func(ctx context.Context, use session.Use) (model core.Model, window int, err error)
 	// Find returns the tool that a call means in a session, and the call as that tool is to see it.
@@ -76,6 +79,7 @@ type Engine struct {
 	wakes   hub[struct{}]
 	drafts  drafts
 	drivers atomic.Int64
+	name    string // among its peers
 
 	mu      sync.Mutex
 	closed  context.Context
@@ -83,10 +87,14 @@ type Engine struct {
 	running sync.WaitGroup
 }
 
-// New returns an engine. It starts nothing.
+// New returns an engine. It starts nothing, but to listen to any peers.
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg}
 	e.closed, e.close = context.WithCancel(context.Background())
+	if cfg.Peers != nil {
+		e.name = rand.Text()[:10]
+		context.AfterFunc(e.closed, cfg.Peers.Listen(e.hear))
+	}
 	return e
 }
 
@@ -128,7 +136,7 @@ func (e *Engine) submit(ctx context.Context, id string, in *core.Input) (head in
 		in.Key = rand.Text()[:16]
 	}
 	if head, err = e.Store.Submit(ctx, id, *in, e.Now()); err == nil {
-		e.wakes.publish(id, struct{}{})
+		e.announce(signal{Session: id, Input: true})
 	}
 	return head, err
 }
@@ -183,14 +191,14 @@ func validateSay(say core.Say) error {
 	return nil
 }
 
-// Aside tells a session's watchers in this process some news.
+// Aside tells a session's watchers some news.
 func (e *Engine) Aside(id, text string) {
-	e.events.publish(id, live{anyHead, core.Event{Session: id, Delta: &core.Delta{Kind: core.DeltaAside, Text: text}}})
+	e.announce(signal{Session: id, After: anyHead, Delta: &core.Delta{Kind: core.DeltaAside, Text: text}})
 }
 
 // Drive does a session's work whenever there is some, until ctx ends.
 func (e *Engine) Drive(ctx context.Context, id string) error {
-	return e.drive(ctx, id, func(*session.State, session.Step) bool { return false })
+	return e.drive(ctx, id, goal{reached: func(*session.State, session.Step) bool { return false }})
 }
 
 // Resume finishes a session's open turn and whatever waits in its inbox. The
@@ -209,11 +217,20 @@ func (e *Engine) Resume(ctx context.Context, id string) iter.Seq2[core.Event, er
 // Work is Resume, with the events that follow the given entry.
 func (e *Engine) Work(ctx context.Context, id string, after int64) iter.Seq2[core.Event, error] {
 	return func(yield func(core.Event, error) bool) {
-		e.driveAndFollow(ctx, id, after, yield, func(s *session.State, next session.Step) bool {
-			_, waits := next.(session.Wait)
-			return waits && s.Turn == nil
-		})
+		e.driveAndFollow(ctx, id, after, yield, goal{reached: idle})
 	}
+}
+
+// Follow is Work that leaves the driving to another.
+func (e *Engine) Follow(ctx context.Context, id string, after int64) iter.Seq2[core.Event, error] {
+	return func(yield func(core.Event, error) bool) {
+		e.driveAndFollow(ctx, id, after, yield, goal{reached: idle, byOthers: true})
+	}
+}
+
+func idle(s *session.State, next session.Step) bool {
+	_, waits := next.(session.Wait)
+	return waits && s.Turn == nil
 }
 
 // Run submits a message and yields the events from that message to its turn's End.
@@ -243,6 +260,6 @@ func (e *Engine) Run(ctx context.Context, id string, in core.Input) iter.Seq2[co
 			}
 			_, ended := body.(core.End)
 			return yield(ev, err) && !ended
-		}, func(s *session.State, _ session.Step) bool { return s.Answered(in.Key) })
+		}, goal{reached: func(s *session.State, _ session.Step) bool { return s.Answered(in.Key) }})
 	}
 }

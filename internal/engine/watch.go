@@ -14,7 +14,7 @@ const (
 	anyHead = -1
 )
 
-// live is an event from a driver in this process, and the entry that it follows.
+// live is an event from a driver, and the entry that it follows. With no event, it tells only of that entry.
 type live struct {
 	after int64
 	event core.Event
@@ -36,7 +36,7 @@ func (e *Engine) Watch(ctx context.Context, id string, after int64) iter.Seq2[co
 }
 
 // driveAndFollow yields events while a driver works towards its goal.
-func (e *Engine) driveAndFollow(ctx context.Context, id string, after int64, yield func(core.Event, error) bool, reached goal) {
+func (e *Engine) driveAndFollow(ctx context.Context, id string, after int64, yield func(core.Event, error) bool, g goal) {
 	feed, unsubscribe := e.events.subscribe(id, liveBuffer)
 	defer unsubscribe()
 	ctx, cancel := context.WithCancel(ctx)
@@ -44,7 +44,7 @@ func (e *Engine) driveAndFollow(ctx context.Context, id string, after int64, yie
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		err = e.drive(ctx, id, reached)
+		err = e.drive(ctx, id, g)
 	}()
 	defer func() { cancel(); <-stopped }()
 
@@ -96,7 +96,7 @@ func (w *watcher) take(ctx context.Context, l live) bool {
 	if l.after > w.cursor && !w.catchUp(ctx) {
 		return false
 	}
-	if l.after != w.cursor && l.after != anyHead {
+	if l.after != w.cursor && l.after != anyHead || l.event.Session == "" {
 		return true // the store has already taken us past it
 	}
 	return w.deliver(l.event)

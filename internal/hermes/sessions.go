@@ -14,6 +14,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/archive"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/sqlite"
 	"github.com/talaria/talaria/internal/store"
@@ -41,7 +42,7 @@ func (h *home) sessions(ctx context.Context) (err error) {
 	}
 	var ours *store.Store
 	if _, missing := os.Stat(filepath.Join(h.to, store.File)); !h.DryRun || missing == nil {
-		if ours, err = store.Open(ctx, h.to); err != nil {
+		if ours, err = settings.OpenStore(ctx, h.to); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, ours.Close()) }()

@@ -95,7 +95,7 @@ func (l *Line) Show(ctx context.Context, id string, part markdown.Part, out chan
 
 // Carry sends a chat's letters in order until none waits, unless another process is doing so.
 func (o *Office) Carry(ctx context.Context, to store.Target) error {
-	unlock, err := o.Store.TryLock("outbox_" + digest(to.Platform+":"+to.Chat))
+	ctx, unlock, err := o.Store.TryLock(ctx, "outbox_"+digest(to.Platform+":"+to.Chat))
 	if unlock == nil {
 		return err
 	}
@@ -251,7 +251,7 @@ func (o *Office) Await(ctx context.Context, key string, patience time.Duration) 
 			return errors.New(l.Error)
 		case ctx.Err() != nil:
 			return fmt.Errorf("%s; %w", cmp.Or(l.Error, "it has not gone yet"), ErrQueued)
-		case !Served(o.Store):
+		case !o.Store.Served(ctx):
 			if err := o.Carry(ctx, l.Target); err != nil {
 				return err
 			}

@@ -15,9 +15,6 @@ import (
 	"github.com/talaria/talaria/internal/store"
 )
 
-// GatewayLock is held in a home by the gateway that serves it.
-const GatewayLock = "gateway"
-
 var errNotSetUp = errors.New("is not set up; run: talaria gateway setup")
 
 // Office is the post of one home. It is safe for concurrent use.
@@ -29,9 +26,6 @@ type Office struct {
 	mu    sync.Mutex
 	lines map[string]*Line
 }
-
-// Served reports whether a gateway is running for the home.
-func Served(db *store.Store) bool { return db.Held(GatewayLock) }
 
 // Line returns the one to a platform.
 func (o *Office) Line(platform string) (*Line, error) {

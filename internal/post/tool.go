@@ -64,7 +64,7 @@ func (o *Office) Tool(read func(ctx context.Context, session, path string) ([]by
 func (o *Office) Send(ctx context.Context, key, list string, c Content) (report string, err error) {
 	targets, err := o.Resolve(ctx, list, store.Target{})
 	for i := 0; i < len(targets) && err == nil; i++ {
-		if !Served(o.Store) { // which may have a line that we lack
+		if !o.Store.Served(ctx) { // which may have a line that we lack
 			_, err = o.Line(targets[i].Platform)
 		}
 		if err == nil {

@@ -59,7 +59,9 @@ func (m *memory) Load(context.Context, string, int64) (session.State, error) {
 	return session.Load(m.log[:1], session.Backwards(m.log))
 }
 
-func (m *memory) TryLock(string) (func(), error) { return func() {}, nil }
+func (m *memory) TryLock(ctx context.Context, _ string) (context.Context, func(), error) {
+	return ctx, func() {}, nil
+}
 
 var picture = core.Image{MIME: "image/png", Data: []byte("pixels")}
 

@@ -1,7 +1,7 @@
 // Package search is the full-text index: words, phrases, prefixes, substrings and
-// CJK, on SQLite's FTS5.
+// CJK, on SQLite's FTS5 or in PostgreSQL.
 //
-// The index holds each word's places, and a vocabulary with trigrams in which a
+// In SQLite it holds each word's places, and a vocabulary with trigrams in which a
 // substring is turned into words. That is a fraction of the size of trigrams over
 // all the text. It is a file of its own that follows its source, so any trouble
 // with it is cured by building it again.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // term is words that must follow each other.
@@ -73,4 +74,22 @@ func (t term) pattern(loosely bool) string {
 		pattern += " "
 	}
 	return pattern
+}
+
+// opens is open for one of its words. A character that is a word by itself runs into none.
+func (t term) opens(i int, loosely bool) (before, after bool) {
+	before, after = t.open(loosely)
+	first, _ := utf8.DecodeRuneInString(t.words[i])
+	_, alone := fold(first)
+	return before && i == 0 && !alone, after && i == len(t.words)-1 && !alone
+}
+
+// whole returns those of its words that must be found as they are.
+func (t term) whole(loosely bool) (words []string) {
+	for i, word := range t.words {
+		if before, after := t.opens(i, loosely); !before && !after {
+			words = append(words, word)
+		}
+	}
+	return words
 }

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/talaria/talaria/internal/sqlite"
 )
@@ -45,27 +44,29 @@ type Hit struct {
 }
 
 // Search returns whole words' matches, and if those are too few, substrings' too.
-func (x *Index) Search(ctx context.Context, q Query) (hits []Hit, err error) {
+func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
+	return search(q, func(f *finder) error {
+		return x.with(ctx, true, func(o *opened) error {
+			f.opened, f.seen, f.hits = o, map[int64]bool{}, nil
+			if err := o.update(ctx); err != nil {
+				return err
+			}
+			return f.both(func(loosely bool) error { return f.find(ctx, loosely) })
+		})
+	})
+}
+
+// search ranks what an index has found.
+func search(q Query, find func(*finder) error) ([]Hit, error) {
 	if len(q.Text) > MaxQuery {
 		return nil, fmt.Errorf("the query is over the limit of %d bytes; use its rarest words", MaxQuery)
 	}
-	alternatives := parse(q.Text)
-	if alternatives == nil {
+	f := finder{Query: q, alternatives: parse(q.Text), whole: spaced(q.Text), seen: map[int64]bool{}}
+	if f.alternatives == nil {
 		return nil, nil
 	}
-	err = x.with(ctx, true, func(o *opened) error {
-		f := finder{opened: o, Query: q, alternatives: alternatives, whole: spaced(q.Text), seen: map[int64]bool{}}
-		err := o.update(ctx)
-		if err == nil {
-			err = f.find(ctx, false)
-		}
-		loosens := slices.ContainsFunc(slices.Concat(alternatives...), func(t term) bool { before, _ := t.open(true); return before })
-		if err == nil && loosens && (len(f.hits) < q.Limit || q.Sort != "") {
-			err = f.find(ctx, true)
-		}
-		hits = f.hits
-		return err
-	})
+	err := find(&f)
+	hits := f.hits
 	slices.SortFunc(hits, func(a, b Hit) int {
 		switch q.Sort {
 		case "oldest":
@@ -91,17 +92,46 @@ type finder struct {
 	hits         []Hit
 }
 
-// find reads the index's candidates, newest first, and keeps those that really match.
+// both looks for whole words, and then, if need be, for parts of words.
+func (f *finder) both(find func(loosely bool) error) error {
+	err := find(false)
+	loosens := slices.ContainsFunc(slices.Concat(f.alternatives...), func(t term) bool { before, _ := t.open(true); return before })
+	if err == nil && loosens && (len(f.hits) < f.Limit || f.Sort != "") {
+		err = find(true)
+	}
+	return err
+}
+
+func (f *finder) order() string {
+	if f.Sort == "oldest" {
+		return "ASC"
+	}
+	return "DESC"
+}
+
+// check keeps the candidates that really match.
+func (f *finder) check(ctx context.Context, source Source, ids []int64, loosely bool) error {
+	docs, err := source.Docs(ctx, ids)
+	if err != nil {
+		return sourceError{err}
+	}
+	for _, doc := range docs {
+		if hit, ok := f.rank(doc, loosely); ok || loosely {
+			if f.seen[doc.ID] = true; ok {
+				f.hits = append(f.hits, hit)
+			}
+		}
+	}
+	return nil
+}
+
+// find reads the index's candidates, newest first.
 func (f *finder) find(ctx context.Context, loosely bool) error {
 	match, err := f.choose(ctx, loosely)
 	if match == "" {
 		return err
 	}
-	order := "DESC"
-	if f.Sort == "oldest" {
-		order = "ASC"
-	}
-	rows, err := f.db.QueryContext(ctx, "SELECT rowid FROM places WHERE places MATCH $1 ORDER BY rowid "+order, match)
+	rows, err := f.db.QueryContext(ctx, "SELECT rowid FROM places WHERE places MATCH $1 ORDER BY rowid "+f.order(), match)
 	if err != nil {
 		return err
 	}
@@ -115,16 +145,8 @@ func (f *finder) find(ctx context.Context, loosely bool) error {
 				ids = append(ids, id)
 			}
 		}
-		docs, err := f.Source.Docs(ctx, ids)
-		if err != nil {
-			return sourceError{err}
-		}
-		for _, doc := range docs {
-			if hit, ok := f.rank(doc, loosely); ok || loosely {
-				if f.seen[doc.ID] = true; ok {
-					f.hits = append(f.hits, hit)
-				}
-			}
+		if err := f.check(ctx, f.Source, ids, loosely); err != nil {
+			return err
 		}
 	}
 	return rows.Err()
@@ -188,18 +210,10 @@ func (n *needs) add(ctx context.Context, db *sql.DB, t term, loosely bool) error
 		n.none = append(n.none, phrase(t.words)+map[bool]string{true: "*"}[t.prefix])
 		return nil
 	}
-	before, after := t.open(loosely)
-	var whole []string
 	for i, word := range t.words {
-		first, _ := utf8.DecodeRuneInString(word)
-		_, alone := fold(first)
-		before, after := before && i == 0 && !alone, after && i == len(t.words)-1 && !alone
-		if !before && !after {
-			whole = append(whole, word)
-			continue
-		}
-		if before && trigrams(word) == nil {
-			continue // too short to look up; the text itself is checked
+		before, after := t.opens(i, loosely)
+		if !before && !after || before && trigrams(word) == nil {
+			continue // whole, or too short to look up; the text itself is checked
 		}
 		found, err := expand(ctx, db, word, before, after)
 		if err != nil {
@@ -212,7 +226,7 @@ func (n *needs) add(ctx context.Context, db *sql.DB, t term, loosely bool) error
 			n.all = append(n.all, oneOf)
 		}
 	}
-	if whole != nil {
+	if whole := t.whole(loosely); whole != nil {
 		n.all = append(n.all, phrase(whole))
 	}
 	return nil

@@ -3,9 +3,11 @@
 package settings
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
@@ -117,6 +119,9 @@ type File struct {
 		Concurrent int    `yaml:"max_concurrent_children" min:"1"`
 		MaxDepth   int    `yaml:"max_spawn_depth" min:"1" max:"5"`
 	} `yaml:"delegation"`
+	Database struct {
+		URL string `yaml:"url"`
+	} `yaml:"database"`
 	Timezone string       `yaml:"timezone"`
 	Logging  logs.Options `yaml:"logging"`
 }
@@ -200,6 +205,23 @@ func (s *Settings) ApprovalsOff() bool {
 // Manners returns each personality's text, by name.
 func (s *Settings) Manners() map[string]string {
 	return prompt.Manners(s.Agent.Personalities, s.Personalities)
+}
+
+// Store opens this home's database. The caller closes it.
+func (s *Settings) Store(ctx context.Context) (*store.Store, error) {
+	if name := config.Unset(s.Database.URL); name != "" {
+		return nil, fmt.Errorf("database.url needs the variable %s; set it in .env", name)
+	}
+	return store.Open(ctx, s.Home, strings.TrimSpace(s.Database.URL))
+}
+
+// OpenStore is Store for a home whose settings have not been read.
+func OpenStore(ctx context.Context, home string) (*store.Store, error) {
+	s, err := Load(home)
+	if err != nil {
+		return nil, err
+	}
+	return s.Store(ctx)
 }
 
 // Journal returns the record of what the agent learns in this home.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"strings"
@@ -60,7 +61,7 @@ type APIRequest struct {
 
 // Accept stores a request, or opens it again.
 func (s *Store) Accept(ctx context.Context, r APIRequest) error {
-	return s.all(ctx, statement("INSERT INTO api_requests VALUES ($1, $2, $3, $4, $5, $6, $7, FALSE, $8, FALSE) ON CONFLICT DO UPDATE SET open = $8",
+	return s.all(ctx, statement("INSERT INTO api_requests (id, time, client, digest, session, head, thread, open) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE SET open = $8",
 		r.ID, r.Time.UnixMilli(), r.Client, r.Digest, r.Session, r.Head, r.Thread, r.Open))
 }
 
@@ -75,7 +76,7 @@ func (s *Store) APIRequests(ctx context.Context, like APIRequest, limit int) ([]
 	return query(ctx, s, func(rows *sql.Rows) (r APIRequest, err error) {
 		err = rows.Scan(&r.ID, millis{&r.Time}, &r.Client, &r.Digest, &r.Session, &r.Head, &r.Thread, &r.Open, &r.Withdrawn)
 		return r, err
-	}, fmt.Sprint("SELECT id, time, client, digest, session, head, thread, open, withdrawn FROM api_requests WHERE ", where.String(), " ORDER BY time DESC, rowid DESC LIMIT ", limit), where.args...)
+	}, fmt.Sprint("SELECT id, time, client, digest, session, head, thread, open, withdrawn FROM api_requests WHERE ", where.String(), " ORDER BY time DESC, n DESC LIMIT ", uint32(limit)), where.args...)
 }
 
 // CloseRequest records, with the next commit, that a request's work is done.
@@ -96,5 +97,5 @@ func (s *Store) WithdrawRequest(ctx context.Context, r APIRequest) error {
 
 // ForgetRequest frees a request's id. Its row stays, as it holds its conversation together.
 func (s *Store) ForgetRequest(ctx context.Context, id string) error {
-	return s.all(ctx, statement("UPDATE api_requests SET id = hex(randomblob(16)) WHERE id = $1", id))
+	return s.all(ctx, statement("UPDATE api_requests SET id = $2 WHERE id = $1", id, rand.Text()))
 }

@@ -13,16 +13,14 @@ import (
 // nothing, and [Store.ReadCards] or [Store.ChangeCards] returns that failure in place of any other.
 type Cards struct {
 	ctx context.Context
-	db  interface {
-		sqlite.Querier
-		ExecContext(context.Context, string, ...any) (sql.Result, error)
-	}
+	db  sqlite.Querier
+	tx  *sql.Tx // nil while reading
 	err error
 }
 
 // ReadCards holds up no writer.
 func (s *Store) ReadCards(ctx context.Context, read func(*Cards) error) error {
-	c := &Cards{ctx: context.WithoutCancel(ctx), db: s.db}
+	c := &Cards{ctx: context.WithoutCancel(ctx), db: s.reader()}
 	err := read(c)
 	return cmp.Or(s.explain(c.err), err)
 }
@@ -30,7 +28,7 @@ func (s *Store) ReadCards(ctx context.Context, read func(*Cards) error) error {
 // ChangeCards commits what change does, unless it fails.
 func (s *Store) ChangeCards(ctx context.Context, change func(*Cards) error) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		c := &Cards{ctx: ctx, db: tx}
+		c := &Cards{ctx: ctx, db: tx, tx: tx}
 		c.exec("UPDATE boards SET name = name WHERE slug = 'default'") // one writer at a time, in a database with row locks too
 		err := change(c)
 		return cmp.Or(c.err, err)
@@ -39,7 +37,7 @@ func (s *Store) ChangeCards(ctx context.Context, change func(*Cards) error) erro
 
 func (c *Cards) exec(text string, args ...any) {
 	if c.err == nil {
-		_, c.err = c.db.ExecContext(c.ctx, text, args...)
+		_, c.err = c.tx.ExecContext(c.ctx, text, args...)
 	}
 }
 

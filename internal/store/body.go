@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/postgres"
 )
 
 // Short bodies stay readable in the sqlite3 shell. Deflating them would gain little.
@@ -34,7 +35,7 @@ func encode(v any) (string, error) {
 // pack returns a body's JSON as it is stored. A zero byte marks it as deflated.
 func pack(text string) any {
 	if len(text) <= deflateAbove {
-		return text
+		return postgres.Readable(text)
 	}
 	w := deflaters.Get().(*flate.Writer)
 	defer deflaters.Put(w)

@@ -33,7 +33,7 @@ func (s *Store) Totals(ctx context.Context, q spend.Query) ([]spend.Total, error
 	group, order := q.By, "sum(cost) DESC NULLS LAST, 1"
 	switch q.By {
 	case "":
-		group = "''"
+		group = "CAST('' AS TEXT)"
 	case "day":
 		group, order = fmt.Sprintf("(time + %d) / %d", offset*1000, day.Milliseconds()), "1"
 	case "model", "task", "source", "job":

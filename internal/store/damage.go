@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/talaria/talaria/internal/postgres"
 	"github.com/talaria/talaria/internal/sqlite"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -26,6 +27,8 @@ var errFull = errors.New("the disk is full, or takes no more")
 // explain gives the two failures that a user must act on their remedies.
 func (s *Store) explain(err error) error {
 	switch {
+	case s.Cluster != nil:
+		return postgres.Explain(err)
 	case errors.Is(err, ErrDamaged), errors.Is(err, errFull):
 	case sqlite.IsFull(err):
 		return fmt.Errorf("%w (%w). All that was saved is safe; free some space for %s, then run: talaria chat -c", errFull, err, s.home)

@@ -11,7 +11,7 @@ import (
 	"github.com/talaria/talaria/internal/sqlite"
 )
 
-// Delete purges sessions, from the index and the files' free pages too. The caller
+// Delete purges sessions, from the index and SQLite's free pages too. The caller
 // holds their locks.
 func (s *Store) Delete(ctx context.Context, ids []string) error {
 	list := func() (rows []int64, err error) {
@@ -23,7 +23,7 @@ func (s *Store) Delete(ctx context.Context, ids []string) error {
 		slices.Sort(rows)
 		return rows, err
 	}
-	err := s.index.Remove(ctx, list, func() (newest int64, err error) {
+	remove := func() (newest int64, err error) {
 		newest = math.MaxInt64
 		for some := range slices.Chunk(ids, 50) { // short transactions let other writers in
 			err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
@@ -36,8 +36,11 @@ func (s *Store) Delete(ctx context.Context, ids []string) error {
 			}
 		}
 		return newest, err
-	})
-	if err != nil {
+	}
+	if s.Cluster != nil {
+		_, err := remove()
+		return err
+	} else if err := s.index.Remove(ctx, list, remove); err != nil {
 		return s.explain(err)
 	}
 	// Old copies of the pages are still in the write-ahead log.
@@ -55,7 +58,7 @@ func deleteRows(ctx context.Context, tx *sql.Tx, ids []string) (newest int64, er
 	for _, id := range ids {
 		var setup string
 		if err = tx.QueryRowContext(ctx, "DELETE FROM sessions WHERE id = $1 RETURNING setup", id).Scan(&setup); err == nil {
-			err = dropSetup(ctx, tx, setup)
+			err = errors.Join(dropSetup(ctx, tx, setup), statement("DELETE FROM api_requests WHERE session = $1", id)(ctx, tx))
 		}
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return 0, err

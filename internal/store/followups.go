@@ -59,7 +59,7 @@ func (s *Store) Followup(ctx context.Context, id, task string) (Followup, error)
 func (s *Store) Settle(ctx context.Context, id, task string, done int64, again time.Time) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `INSERT INTO followups (session, task, done, due)
-			SELECT n, $2, $3, (SELECT $4 FROM entries WHERE session = n AND seq > $3 AND kind = 'end' LIMIT 1) FROM sessions WHERE id = $1
+			SELECT n, $2, $3, (SELECT CAST($4 AS BIGINT) FROM entries WHERE session = n AND seq > $3 AND kind = 'end' LIMIT 1) FROM sessions WHERE id = $1
 			ON CONFLICT (session, task) DO UPDATE SET done = excluded.done, due = excluded.due`, id, task, done, again.UnixMilli())
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/search"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/sqlite"
 )
@@ -27,20 +28,20 @@ const (
 func (s *Store) Append(ctx context.Context, session string, entries []core.Entry, takes string) error {
 	var newest int64
 	err := s.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-		if newest, err = insertEntries(ctx, tx, session, entries); err == nil && takes != "" {
+		if newest, err = s.insertEntries(ctx, tx, session, entries); err == nil && takes != "" {
 			_, err = tx.ExecContext(ctx, "UPDATE inbox SET input = NULL WHERE session = "+number+" AND key = $2", session, takes)
 		}
 		return err
 	})
-	if err == nil && newest/indexEvery > (newest-int64(len(entries)))/indexEvery {
+	if err == nil && s.Cluster == nil && newest/indexEvery > (newest-int64(len(entries)))/indexEvery {
 		// A failure shows when a search catches up.
 		s.indexing.Go(func() { _ = s.index.Advance(context.WithoutCancel(ctx), 4*indexEvery) })
 	}
 	return err
 }
 
-func insertEntries(ctx context.Context, tx *sql.Tx, session string, entries []core.Entry) (newest int64, err error) {
-	const insert = "INSERT INTO entries (session, seq, parent, time, kind, body) VALUES (" + number + ", $2, $3, $4, $5, $6) RETURNING id"
+func (s *Store) insertEntries(ctx context.Context, tx *sql.Tx, session string, entries []core.Entry) (newest int64, err error) {
+	const insert = "INSERT INTO entries (session, seq, parent, time, kind, body) VALUES (" + number + ", $2, $3, $4, $5, $6) RETURNING id, (SELECT source FROM sessions WHERE n = session)"
 	for _, e := range entries {
 		var body any
 		if _, apart := e.Body.(core.Setup); !apart {
@@ -49,7 +50,14 @@ func insertEntries(ctx context.Context, tx *sql.Tx, session string, entries []co
 				return 0, err
 			}
 		}
-		if err := tx.QueryRowContext(ctx, insert, session, e.Seq, e.Parent, e.Time.UnixMilli(), e.Body.Kind(), body).Scan(&newest); err != nil {
+		var source string
+		err := tx.QueryRowContext(ctx, insert, session, e.Seq, e.Parent, e.Time.UnixMilli(), e.Body.Kind(), body).Scan(&newest, &source)
+		if err == nil && s.Cluster != nil && source != ReviewSource {
+			if doc := document(newest, e.Body, session, source); doc.Text != "" {
+				err = search.Table{}.Add(ctx, tx, doc)
+			}
+		}
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 // The database's version is the number of migrations applied to it.
 //
-//go:embed migrations/*.sql
+//go:embed migrations
 var migrations embed.FS
 
 func migrationNames() []string {

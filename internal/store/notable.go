@@ -21,7 +21,7 @@ func (s *Store) notable(ctx context.Context, since time.Time, where string) ([]N
 		n.Entry, err = scanEntryAnd(rows, &n.Session, &n.Title, &n.Source)
 		return n, err
 	}, `SELECT seq, entries.parent, time, kind, body, sessions.id, title, source
-		FROM entries INDEXED BY entries_notable JOIN sessions ON n = session
+		FROM entries `+s.either("INDEXED BY entries_notable", "")+` JOIN sessions ON n = session
 		WHERE kind IN ('ask', 'answer', 'end') AND time >= $1 AND time >= created AND source NOT IN ('tool', $2, $3) AND `+where+`
 		ORDER BY entries.id`, since.UnixMilli(), SubagentSource, ReviewSource)
 }

@@ -51,7 +51,7 @@ func Repair(ctx context.Context, home string) (report Salvage, err error) {
 		return report, err
 	}
 	defer os.RemoveAll(dir)
-	fresh, err := Open(ctx, dir)
+	fresh, err := Open(ctx, dir, "")
 	if err != nil {
 		return report, err
 	}
@@ -60,7 +60,7 @@ func Repair(ctx context.Context, home string) (report Salvage, err error) {
 	}
 	wreck, err := patchedCopy(home, dir)
 	if err == nil {
-		fresh, err = Open(ctx, dir)
+		fresh, err = Open(ctx, dir, "")
 	}
 	if err != nil {
 		return report, err

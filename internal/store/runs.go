@@ -50,7 +50,7 @@ type Claim struct {
 	Due, Next time.Time
 }
 
-const noOpenRun = "NOT EXISTS (SELECT 1 FROM runs WHERE job = $1 AND ended = 0)"
+const noOpenRun = "NOT EXISTS (SELECT 1 FROM runs WHERE job = $1 AND ended = 0) ON CONFLICT DO NOTHING"
 
 // Claim makes a run of each slot that no one else has claimed, unless its job is still running.
 func (s *Store) Claim(ctx context.Context, claims []Claim) error {
@@ -58,6 +58,7 @@ func (s *Store) Claim(ctx context.Context, claims []Claim) error {
 	for _, c := range claims {
 		key := rand.Text()
 		all = append(all,
+			statement("UPDATE schedules SET next = next WHERE job = $1", c.Job), // one claimant at a time, in a database with row locks too
 			statement("INSERT INTO runs (key, job, due, state) SELECT $3, job, next, 'claimed' FROM schedules WHERE job = $1 AND next = $2 AND "+noOpenRun, c.Job, c.Due.UnixMilli(), key),
 			statement("UPDATE schedules SET next = $2, completed = completed + 1 WHERE job = $1 AND EXISTS (SELECT 1 FROM runs WHERE key = $3)", c.Job, toMillis(c.Next), key))
 	}

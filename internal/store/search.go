@@ -59,7 +59,11 @@ func (s *Store) Search(ctx context.Context, q Query) ([]Hit, error) {
 			query.Tags = append(query.Tags, []string{tag(kind, value)})
 		}
 	}
-	found, err := s.index.Search(ctx, query)
+	find := s.index.Search
+	if s.Cluster != nil {
+		find = search.Table{DB: s.db, Source: texts{s}}.Search
+	}
+	found, err := find(ctx, query)
 	hits := make([]Hit, 0, len(found))
 	for i := 0; i < len(found) && err == nil; i++ {
 		hit, id := Hit{Snippet: found[i].Snippet, Score: found[i].Score}, ""
@@ -88,7 +92,12 @@ func ParseRoles(list string) (roles []core.Role, err error) {
 }
 
 // Index brings the search index up to date, as after an import.
-func (s *Store) Index(ctx context.Context) error { return s.explain(s.index.Update(ctx)) }
+func (s *Store) Index(ctx context.Context) error {
+	if s.Cluster != nil {
+		return nil // it is written with the entries
+	}
+	return s.explain(s.index.Update(ctx))
+}
 
 // tag is a word that says nothing of the value.
 func tag(kind, value string) string {
@@ -109,21 +118,25 @@ func (t texts) DocsAfter(ctx context.Context, id int64, n int) ([]search.Doc, in
 
 func (t texts) Docs(ctx context.Context, ids []int64) ([]search.Doc, error) {
 	list, _ := json.Marshal(append([]int64{}, ids...))
-	return t.docs(ctx, "entries.id IN (SELECT value FROM json_each($1))", string(list))
+	return t.docs(ctx, "entries.id IN (SELECT CAST(value AS BIGINT) FROM "+t.either("json_each", "json_array_elements_text")+"($1))", string(list))
 }
 
 func (t texts) docs(ctx context.Context, where string, args ...any) ([]search.Doc, error) {
 	docs, err := query(ctx, t.Store, func(rows *sql.Rows) (doc search.Doc, err error) {
 		var session, source string
 		e, err := scanEntryAnd(rows, &doc.ID, &session, &source)
-		role, text := searchable(e.Body)
-		doc.Text, doc.Tags, doc.Weight = text, []string{tag("role", string(role)), tag("in", session), tag("from", source)}, 1
-		if role == core.RoleTool {
-			doc.Weight = 0.5
-		}
-		return doc, err
+		return document(doc.ID, e.Body, session, source), err
 	}, "SELECT "+entryColumns+", entries.id, sessions.id, source FROM entries CROSS JOIN sessions WHERE n = session AND source <> '"+ReviewSource+"' AND kind IN ('message', 'result') AND "+where+" ORDER BY entries.id", args...)
 	return slices.DeleteFunc(docs, func(doc search.Doc) bool { return doc.Text == "" }), err
+}
+
+func document(id int64, body core.Body, session, source string) search.Doc {
+	role, text := searchable(body)
+	doc := search.Doc{ID: id, Text: text, Tags: []string{tag("role", string(role)), tag("in", session), tag("from", source)}, Weight: 1}
+	if role == core.RoleTool {
+		doc.Weight = 0.5
+	}
+	return doc
 }
 
 func (t texts) Stamp(ctx context.Context, id int64) (string, error) {

@@ -81,18 +81,16 @@ func (s *Store) Create(ctx context.Context, id string, setup core.Setup, now tim
 func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) error {
 	setup := entries[0].Body.(core.Setup)
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var taken bool
-		if err := tx.QueryRowContext(ctx, "SELECT EXISTS "+number, row.ID).Scan(&taken); taken || err != nil {
-			return cmp.Or(err, ErrExists)
-		}
 		hash, err := keepSetup(ctx, tx, setup)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO sessions (id, setup, source, parent, next, dir, model, title, named, created, updated)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, row.ID, hash, setup.Source, setup.Parent, row.Next, setup.Dir, setup.Model,
-				row.Title, row.Named, row.Created.UnixMilli(), sql.NullInt64{Int64: row.Updated.UnixMilli(), Valid: !row.Updated.IsZero()})
+			err = tx.QueryRowContext(ctx, `INSERT INTO sessions (id, setup, source, parent, next, dir, model, title, named, created, updated)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING n`, row.ID, hash, setup.Source, setup.Parent, row.Next, setup.Dir, setup.Model,
+				row.Title, row.Named, row.Created.UnixMilli(), sql.NullInt64{Int64: row.Updated.UnixMilli(), Valid: !row.Updated.IsZero()}).Scan(new(int64))
 		}
-		if err == nil {
-			_, err = insertEntries(ctx, tx, row.ID, entries)
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrExists
+		} else if err == nil {
+			_, err = s.insertEntries(ctx, tx, row.ID, entries)
 		}
 		return err
 	})
@@ -123,7 +121,7 @@ func keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (hash string, 
 		err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM setups WHERE hash = $1)", hash).Scan(&known)
 	}
 	if err == nil && !known {
-		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2)", hash, pack(body))
+		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2) ON CONFLICT DO NOTHING", hash, pack(body))
 	}
 	return hash, err
 }
@@ -142,8 +140,9 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 		where.add(f.Source == "", "source NOT IN ('tool', '"+SubagentSource+"', ?)", ReviewSource)
 	}
 	where.add(f.ID != "", "id = ?", f.ID)
-	where.add(f.Name != "", `n IN (SELECT n FROM sessions WHERE id >= ? AND id < ? || '~' AND length(?) >= 8 OR id = ?
-		OR lower(title) = lower(?) OR lower(title) > lower(?) || ' #' AND lower(title) < lower(?) || ' #:')`, f.Name)
+	lowered := "lower(?" + s.either("", ` COLLATE "C"`) + ")"
+	where.add(f.Name != "", fmt.Sprintf(`n IN (SELECT n FROM sessions WHERE id >= ? AND id < ? || '~' AND length(?) >= 8 OR id = ?
+		OR lower(title) = %s OR lower(title) > %[1]s || ' #' AND lower(title) < %[1]s || ' #:')`, lowered), f.Name)
 	where.add(f.Source != "", "source = ?", f.Source)
 	where.add(f.Parent != "", "parent = ? AND parent <> ''", f.Parent)
 	where.add(!f.Before.IsZero(), "coalesce(updated, created) < ?", f.Before.UnixMilli())
@@ -154,7 +153,7 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 		row.Created, row.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		return row, err
 	}, fmt.Sprintf(`SELECT id, title, named, source, parent, next, dir, model, created, coalesce(updated, created) FROM sessions
-		WHERE %s ORDER BY updated DESC LIMIT %d OFFSET %d`, where, cmp.Or(f.Limit, 1<<40), f.Offset), where.args...)
+		WHERE %s ORDER BY updated DESC%s LIMIT %d OFFSET %d`, where, s.either("", map[bool]string{true: " NULLS LAST"}[f.Name != "" || !f.Before.IsZero()]), cmp.Or(max(f.Limit, 0), 1<<40), f.Offset), where.args...)
 }
 
 // Get returns one session.
@@ -202,6 +201,10 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 		stats.BySource[source], stats.Sessions = n, stats.Sessions+n
 		return source, err
 	}, `SELECT source, count(*), (SELECT count(*) FROM entries WHERE kind IN ('message', 'result')) FROM sessions WHERE updated IS NOT NULL GROUP BY source`)
+	if s.Cluster != nil && err == nil {
+		err = s.db.QueryRowContext(ctx, "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relnamespace = current_schema::regnamespace AND relkind = 'r'").Scan(&stats.Bytes)
+		return stats, s.explain(err)
+	}
 	for _, name := range []string{File, File + "-wal", IndexFile} {
 		if info, err := os.Stat(filepath.Join(s.home, name)); err == nil {
 			stats.Bytes += info.Size()

@@ -32,7 +32,7 @@ func Verify(ctx context.Context, path string) error {
 // Replace gives a home's database the content of another file. Processes that have
 // it open see the change, unless it was damaged; then they must be restarted.
 func Replace(ctx context.Context, home, from string) error {
-	s, err := Open(ctx, home)
+	s, err := Open(ctx, home, "")
 	if err == nil {
 		if err = s.knownDamage(); err == nil {
 			err = s.explain(sqlite.Restore(ctx, s.db, from))
@@ -53,15 +53,10 @@ func Replace(ctx context.Context, home, from string) error {
 
 // Busy reports whether any process is driving a session of the home.
 func Busy(home string) bool {
-	s := &Store{home: home}
 	locks, _ := os.ReadDir(filepath.Join(home, lockDir))
 	for _, lock := range locks {
-		if id, ok := strings.CutSuffix(lock.Name(), ".lock"); ok {
-			unlock, _ := s.TryLock(id)
-			if unlock == nil {
-				return true
-			}
-			unlock()
+		if id, ok := strings.CutSuffix(lock.Name(), ".lock"); ok && HeldInHome(home, id) {
+			return true
 		}
 	}
 	return false

@@ -1,4 +1,5 @@
-// Package store keeps sessions, their logs and their inboxes in SQLite.
+// Package store keeps sessions, their logs and their inboxes in SQLite, or in a
+// PostgreSQL that several machines share. The statements are the same for both.
 //
 // Nothing else in the process may open the database file: closing any
 // descriptor for it drops the POSIX locks that SQLite relies on.
@@ -14,8 +15,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/talaria/talaria/internal/postgres"
 	"github.com/talaria/talaria/internal/search"
 	"github.com/talaria/talaria/internal/sqlite"
 )
@@ -30,6 +33,8 @@ const (
 type Store struct {
 	// Warning is for the user, if the home is on a file system that needs care.
 	Warning string
+	// Cluster is nil for SQLite.
+	Cluster *postgres.DB
 
 	db    *sql.DB
 	home  string
@@ -37,19 +42,24 @@ type Store struct {
 	// writing queues this process's writers, which SQLite would make poll.
 	writing *sync.Mutex
 	// riders go out with the next transaction, and so cost no sync of their own.
-	riders   []func(context.Context, *sql.Tx) error
+	riders []work
+	// riding guards them in a shared database, and dropped is why one failed for good.
+	riding   sync.Mutex
+	dropped  atomic.Pointer[error]
 	indexing sync.WaitGroup
 }
 
-// Open opens the database in home, creating and migrating it as needed.
-func Open(ctx context.Context, home string) (*Store, error) {
+// Open opens the PostgreSQL at url, or with "" the database in home, creating and migrating it as needed.
+func Open(ctx context.Context, home, url string) (*Store, error) {
+	if err := os.MkdirAll(filepath.Join(home, lockDir), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot use %s as the home: %w; set TALARIA_HOME to a folder that you can write", home, err)
+	} else if url != "" {
+		return openShared(ctx, home, url)
+	}
 	return open(ctx, home, networkFileSystem)
 }
 
 func open(ctx context.Context, home string, shared func(dir string) string) (*Store, error) {
-	if err := os.MkdirAll(filepath.Join(home, lockDir), 0o700); err != nil {
-		return nil, fmt.Errorf("cannot use %s as the home: %w; set TALARIA_HOME to a folder that you can write", home, err)
-	}
 	s, journal := at(home, filepath.Join(home, File)), "wal"
 	if kind := shared(home); kind != "" {
 		journal = "delete"
@@ -81,6 +91,9 @@ func at(home, path string) *Store {
 
 // Close closes the database.
 func (s *Store) Close() error {
+	if s.Cluster != nil {
+		return errors.Join(s.flush(context.Background()), s.Cluster.Close())
+	}
 	s.indexing.Wait()
 	return errors.Join(s.flush(context.Background()), s.db.Close())
 }
@@ -88,7 +101,11 @@ func (s *Store) Close() error {
 // flush commits any riders.
 func (s *Store) flush(ctx context.Context) error { return s.write(ctx, nil) }
 
-func (s *Store) later(rider func(context.Context, *sql.Tx) error) {
+func (s *Store) later(rider work) {
+	if s.Cluster != nil {
+		s.ride(rider)
+		return
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.riders = append(s.riders, rider)
@@ -97,7 +114,9 @@ func (s *Store) later(rider func(context.Context, *sql.Tx) error) {
 // write runs fn in one transaction, which is on disk when write returns. Once
 // begun it runs to its end, so that a caller is never unsure of the outcome.
 func (s *Store) write(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
-	ctx = context.WithoutCancel(ctx)
+	if ctx = context.WithoutCancel(ctx); s.Cluster != nil {
+		return s.writeShared(ctx, fn)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	parts := slices.Clip(s.riders)
@@ -164,7 +183,7 @@ func toMillis(t time.Time) int64 {
 
 // query collects one value from each row.
 func query[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), text string, args ...any) ([]T, error) {
-	all, err := sqlite.Query(ctx, s.db, scan, text, args...)
+	all, err := sqlite.Query(ctx, s.reader(), scan, text, args...)
 	return all, s.explain(err)
 }
 
@@ -183,3 +202,10 @@ func (c *conditions) add(applies bool, test string, value any) {
 }
 
 func (c *conditions) String() string { return strings.Join(append(c.tests, "TRUE"), " AND ") }
+
+func (s *Store) reader() sqlite.Querier {
+	if s.Cluster != nil {
+		return s.Cluster
+	}
+	return s.db
+}

@@ -12,7 +12,7 @@ import (
 )
 
 func openStore(t testing.TB, home string) *Store {
-	s, err := Open(t.Context(), home)
+	s, err := Open(t.Context(), home, "")
 	testkit.OK(t, err)
 	t.Cleanup(func() { testkit.OK(t, s.Close()) })
 	return s
@@ -45,7 +45,7 @@ func TestLockHasOneHolder(t *testing.T) {
 	for range 8 {
 		wg.Go(func() {
 			for held := 0; held < 50; {
-				if unlock, _ := s.TryLock("s"); unlock != nil {
+				if _, unlock, _ := s.TryLock(t.Context(), "s"); unlock != nil {
 					testkit.Equal(t, holders.Add(1), 1)
 					time.Sleep(10 * time.Microsecond)
 					holders.Add(-1)
@@ -63,7 +63,7 @@ func TestDatabaseOfAnotherVersionOrProgramIsLeftAlone(t *testing.T) {
 		home := t.TempDir()
 		_, err := openStore(t, home).db.ExecContext(t.Context(), "PRAGMA user_version = "+version)
 		testkit.OK(t, err)
-		_, err = Open(t.Context(), home)
+		_, err = Open(t.Context(), home, "")
 		testkit.Fails(t, err, want)
 	}
 }
@@ -71,6 +71,7 @@ func TestDatabaseOfAnotherVersionOrProgramIsLeftAlone(t *testing.T) {
 // D3
 func TestHomeOnANetworkFileSystemHasNoWriteAheadLog(t *testing.T) {
 	home := t.TempDir()
+	testkit.Write(t, home, lockDir+"/.keep", "")
 	for _, c := range [][2]string{{"", "wal"}, {"NFS", "delete"}, {"", "wal"}} {
 		s, err := open(t.Context(), home, func(string) string { return c[0] })
 		testkit.OK(t, err)

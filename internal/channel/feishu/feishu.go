@@ -78,8 +78,8 @@ func open(cfg channel.Config) (channel.Adapter, error) {
 }
 
 // Traits has a limit that keeps a card under 30 KB. It is JSON within JSON, where a character can take seven bytes.
-func (*adapter) Traits() channel.Traits {
-	return channel.Traits{Limit: 3800, Dialect: markdown.Source, Pace: 2 * time.Second, MaxUpload: 30 << 20}
+func (a *adapter) Traits() channel.Traits {
+	return channel.Traits{Limit: 3800, Dialect: markdown.Source, Pace: 2 * time.Second, MaxUpload: 30 << 20, Posted: a.hook != nil}
 }
 
 type profile struct {

@@ -90,8 +90,8 @@ func urlSafe(word string) bool {
 	return word != "" && strings.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-") == ""
 }
 
-func (*adapter) Traits() channel.Traits {
-	return channel.Traits{Limit: textLimit, Dialect: markdown.TelegramHTML, Pace: time.Second, MaxUpload: 50 << 20}
+func (a *adapter) Traits() channel.Traits {
+	return channel.Traits{Limit: textLimit, Dialect: markdown.TelegramHTML, Pace: time.Second, MaxUpload: 50 << 20, Posted: a.hook != nil}
 }
 
 func (a *adapter) Whoami(ctx context.Context) (string, error) {

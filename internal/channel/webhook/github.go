@@ -37,7 +37,7 @@ func newGitHub(cfg channel.Config) github {
 
 // Traits implements [channel.Adapter].
 func (github) Traits() channel.Traits {
-	return channel.Traits{Limit: 65_000, Dialect: markdown.Source, NoButtons: true}
+	return channel.Traits{Limit: 65_000, Dialect: markdown.Source, NoButtons: true, Posted: true}
 }
 
 // Send implements [channel.Adapter].

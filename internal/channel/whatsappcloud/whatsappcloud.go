@@ -87,7 +87,7 @@ func canonical(id string) string {
 }
 
 func (*adapter) Traits() channel.Traits {
-	return channel.Traits{Limit: 4096, Dialect: markdown.WhatsApp, MaxUpload: 100e6}
+	return channel.Traits{Limit: 4096, Dialect: markdown.WhatsApp, MaxUpload: 100e6, Posted: true}
 }
 
 func (a *adapter) Whoami(ctx context.Context) (string, error) {

@@ -22,13 +22,17 @@ const (
 
 func (c *call) repeatable() bool { return c.r.Header.Get("Idempotency-Key") != "" }
 
-// hold waits until no other call has a key.
-func (c *call) hold(key string) (release func()) {
+// hold waits until no other call has a key, on any node.
+func (c *call) hold(key string) (release func(), err error) {
+	if c.Store.Cluster != nil {
+		_, release, err = c.Store.Lock(c.ctx, "request_"+key)
+		return release, err
+	}
 	done := make(chan struct{})
 	for other, taken := c.accepting.LoadOrStore(key, done); taken; other, taken = c.accepting.LoadOrStore(key, done) {
 		<-other.(chan struct{})
 	}
-	return func() { c.accepting.Delete(key); close(done) }
+	return func() { c.accepting.Delete(key); close(done) }, nil
 }
 
 // once returns the record of this request. It calls first to make one, unless the Idempotency-Key has been seen.
@@ -46,7 +50,13 @@ func (c *call) once(prefix string, driven bool, first func(*store.APIRequest) er
 		c.w.Header().Set("Retry-After", "2")
 		return r, refuse(http.StatusTooManyRequests, "rate_limit_exceeded", "%d turns are running; try again when some have ended", maxTurns)
 	}
-	defer c.hold(r.ID)()
+	if key != "" {
+		release, err := c.hold(r.ID)
+		if err != nil {
+			return r, err
+		}
+		defer release()
+	}
 	switch seen, err := c.Store.APIRequests(c.ctx, store.APIRequest{ID: r.ID}, 1); {
 	case err != nil:
 		return r, err
@@ -87,7 +97,11 @@ func (c *call) begin(prefix string, where place, system string, messages []messa
 		return nil, err
 	}
 	if where.name != "" {
-		defer c.hold(digest(c.client.id(), where.name))()
+		release, err := c.hold(digest(c.client.id(), where.name))
+		if err != nil {
+			return nil, err
+		}
+		defer release()
 	}
 	r, err := c.once(prefix, true, func(r *store.APIRequest) (err error) {
 		if r.Session, r.Thread, err = c.locate(where, d); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/profile"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -73,7 +74,7 @@ type taskLink struct {
 
 func askBoard[T any](c *call, r board.Request) (T, error) {
 	r.Task = c.r.PathValue("id")
-	reply, err := board.Do(c.ctx, c.Runtime.Home(), r)
+	reply, err := board.Do(c.ctx, c.Runtime.Home(), settings.OpenStore, r)
 	if errors.Is(err, board.ErrNotFound) {
 		err = refuse(http.StatusNotFound, "not_found", "%v", err)
 	}
@@ -121,7 +122,7 @@ func changeLink(action string) func(*call, taskLink) (store.Task, error) {
 
 // followBoards begins with a "ready" event, after which no change is missed.
 func (c *call) followBoards(none) (_ none, err error) {
-	b, err := board.Open(c.ctx, c.Runtime.Home())
+	b, err := board.Open(c.ctx, c.Runtime.Home(), settings.OpenStore)
 	if err != nil {
 		return none{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -60,6 +61,9 @@ func (c *call) explain(err error) *failure {
 			err = refuse(http.StatusNotFound, "not_found", "%v", err)
 		case c.work.Err() != nil:
 			err = refuse(http.StatusServiceUnavailable, "stopping", "the gateway is stopping; a turn that it accepted goes on at its next start")
+		case errors.Is(err, store.ErrUnreachable):
+			c.w.Header().Set("Retry-After", "2")
+			err = refuse(http.StatusServiceUnavailable, "database_unavailable", "%v", err)
 		default:
 			err = refuse(http.StatusInternalServerError, "internal_error", "%v", err)
 		}

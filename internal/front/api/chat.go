@@ -62,7 +62,10 @@ func (c *call) chatEnter(in chatMessage) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	release := c.hold(r.ID)
+	release, err := c.hold(r.ID)
+	if err != nil {
+		return none{}, err
+	}
 	s.key = r.ID
 	err = s.receive(in, again)
 	release()

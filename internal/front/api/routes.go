@@ -10,6 +10,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/store"
 )
 
 func routes() []route {
@@ -30,6 +31,7 @@ func agentRoutes() []route {
 	const ok, created, accepted = http.StatusOK, http.StatusCreated, http.StatusAccepted
 	return []route{
 		handle("GET /health", open, ok, "Say that the server is up", (*call).alive),
+		handle("GET /health/ready", open, ok, "Say that it takes new work, or with 503 that it is draining or has no database", (*call).ready),
 		handle("GET /v1/health", anyKey, ok, "Say that the server is up and the key is good", (*call).alive),
 		handle("GET /health/detailed", scopeMetrics, ok, "Say whether the gateway is making progress", (*call).health),
 		handle("GET /metrics", scopeMetrics, ok, "Give figures in Prometheus's text format", (*call).metrics),
@@ -156,6 +158,16 @@ type condition struct {
 }
 
 func (c *call) alive(none) (condition, error) { return condition{Status: "ok"}, nil }
+
+// ready needs no key, so it names no host.
+func (c *call) ready(none) (condition, error) {
+	if c.intake.Err() != nil {
+		return condition{}, refuse(http.StatusServiceUnavailable, "stopping", "the gateway is stopping or reading its settings again")
+	} else if c.Trouble() != nil {
+		return condition{}, refuse(http.StatusServiceUnavailable, "database_unavailable", "%v", store.ErrUnreachable)
+	}
+	return condition{Status: "ok"}, nil
+}
 
 func (c *call) health(none) (condition, error) {
 	state, troubles := c.Health()

@@ -43,6 +43,10 @@ type Server struct {
 	Metrics func(io.Writer)
 	// Bots says of each that the gateway runs why messages cannot arrive, or "".
 	Bots func() map[string]string
+	// Trouble says why the database could not be used a moment ago.
+	Trouble func() error
+	// Elsewhere, in a cluster, has any node drive a session. The server then only follows its turns.
+	Elsewhere func(session string)
 	// Vet says why the server would not open again with some settings.
 	Vet func(*settings.Settings) error
 	// Pages adds the dashboard's routes.
@@ -72,9 +76,11 @@ func (s *Server) Start(work, intake context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the API cannot listen: %w; choose another %s", err, s.portSetting)
 	}
-	left, err := s.Store.APIRequests(work, store.APIRequest{Open: true}, -1)
-	if err != nil {
-		return "", errors.Join(err, listener.Close())
+	var left []store.APIRequest
+	if s.Store.Cluster == nil { // there the leader finds them
+		if left, err = s.Store.APIRequests(work, store.APIRequest{Open: true}, -1); err != nil {
+			return "", errors.Join(err, listener.Close())
+		}
 	}
 	s.work, s.intake, s.live, s.workers.Log = work, intake, map[string]*turn{}, s.Runtime.Log().With("component", "api")
 	s.started = time.Now()

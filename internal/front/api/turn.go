@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -19,6 +20,8 @@ type turn struct {
 
 	mu sync.Mutex
 	story
+	// read is the newest entry that it has been shown.
+	read int64
 	// changed is closed at the next change.
 	changed chan struct{}
 	// over says that nothing more will come, and failure why, if the turn has not ended.
@@ -29,7 +32,7 @@ type turn struct {
 }
 
 func newTurn(r store.APIRequest) *turn {
-	t := &turn{APIRequest: r, story: story{key: r.ID}, changed: make(chan struct{})}
+	t := &turn{APIRequest: r, story: story{key: r.ID}, read: r.Head, changed: make(chan struct{})}
 	if r.Withdrawn {
 		t.withdraw()
 	}
@@ -44,6 +47,14 @@ func (t *turn) change(how func()) {
 	t.changed = make(chan struct{})
 }
 
+// take is given each entry at least once, and in order.
+func (t *turn) take(e core.Entry) {
+	if e.Seq > t.read {
+		t.read = e.Seq
+		t.observe(core.Event{Entry: &e})
+	}
+}
+
 func (t *turn) now() story {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -52,10 +63,18 @@ func (t *turn) now() story {
 
 // drive has a request's session do its work, unless that is under way.
 func (s *Server) drive(r store.APIRequest) *turn {
+	if s.Elsewhere != nil {
+		defer s.Elsewhere(r.Session)
+	}
+	return s.keep(newTurn(r))
+}
+
+// keep has a turn attended to, and returns it or the one that is already.
+func (s *Server) keep(r *turn) *turn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.live[r.ID] == nil {
-		s.live[r.ID] = newTurn(r)
+		s.live[r.ID] = r
 	}
 	t := s.live[r.ID]
 	s.workers.Wake(r.ID, func() error {
@@ -84,15 +103,30 @@ func (s *Server) attend(t *turn) (err error) {
 			s.Store.CloseRequest(t.ID)
 		}
 	}()
-	for ev, err := range s.Runtime.Work(s.work, t.Session, t.Head) {
+	for err = s.relay(t); errors.Is(err, store.ErrUnreachable) && keyed.Sleep(s.work, time.Second); {
+		err = s.relay(t)
+	}
+	return err
+}
+
+// relay shows a turn its session's events, until that has no work left.
+func (s *Server) relay(t *turn) error {
+	events, cursor := s.Runtime.Work, t.Head
+	if s.Elsewhere != nil {
+		events = s.Runtime.Follow
+	}
+	for ev, err := range events(s.work, t.Session, cursor) {
 		if err != nil {
 			return err
 		}
 		stop := false
 		t.change(func() {
-			begun := t.begun
-			t.observe(ev)
-			stop = t.withdrawn && t.begun && !begun // the driver had already read it
+			if begun := t.begun; ev.Entry != nil {
+				t.take(*ev.Entry)
+				cursor, stop = ev.Entry.Seq, t.withdrawn && t.begun && !begun // the driver had already read it
+			} else if cursor == t.read {
+				t.observe(ev)
+			}
 		})
 		if ev.Entry != nil {
 			_, asks := ev.Entry.Body.(core.Ask)
@@ -130,23 +164,28 @@ func (s *Server) cancel(t *turn) error {
 	return s.Runtime.Submit(s.work, t.Session, core.Input{Key: t.ID + ":stop", Op: core.Cancel{}})
 }
 
-// turnOf returns a request's turn, from the log if it is not being driven.
+// turnOf returns a request's turn, from the log if it is not being driven here.
 func (c *call) turnOf(r store.APIRequest) (*turn, error) {
 	c.mu.Lock()
 	t := c.live[r.ID]
 	c.mu.Unlock()
-	if t != nil {
+	if t == nil {
+		t = newTurn(r)
+	} else if c.Elsewhere == nil {
 		return t, nil
 	}
 	entries, err := c.Store.Entries(c.ctx, r.Session, r.Head)
-	t = newTurn(r)
-	for i := range entries {
-		t.observe(core.Event{Entry: &entries[i]})
+	t.change(func() {
+		for _, e := range entries {
+			t.take(e)
+		}
+	})
+	if now := t.now(); err != nil || now.ended() {
+		return t, err
+	} else if c.Elsewhere != nil && !r.Open {
+		c.Elsewhere(r.Session)
 	}
-	if err == nil && !t.ended() {
-		return c.drive(r), nil
-	}
-	return t, err
+	return c.keep(t), nil
 }
 
 // follow hands over a turn's events up to its end, and returns how it stands then.

@@ -21,7 +21,7 @@ import (
 func apiCommand() *cobra.Command {
 	stored := func(use, short string, run func(context.Context, *store.Store, []string) (report, error)) *cobra.Command {
 		return reportingInHome(use, short, func(ctx context.Context, home string, args []string) (report, error) {
-			db, err := store.Open(ctx, home)
+			db, err := settings.OpenStore(ctx, home)
 			if err != nil {
 				return report{}, err
 			}

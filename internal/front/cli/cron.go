@@ -13,7 +13,6 @@ import (
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/paths"
-	"github.com/talaria/talaria/internal/post"
 )
 
 func cronCommand() *cobra.Command {
@@ -39,7 +38,7 @@ func doJobs(ctx context.Context, b cron.Book, r cron.Request) (report, error) {
 		*r.Workdir, _ = filepath.Abs(paths.Abs(".", *r.Workdir)) // the job's check refuses what is left
 	}
 	value, text, err := b.Do(ctx, r)
-	if err != nil || r.Action != "run" && r.Action != "resend" || post.Served(b.Store) {
+	if err != nil || r.Action != "run" && r.Action != "resend" || b.Store.Served(ctx) {
 		return report{value, text}, err
 	} else if err := gateway.Tick(ctx, b.Home, false); err != nil {
 		return report{}, err
@@ -60,7 +59,7 @@ func doJobs(ctx context.Context, b cron.Book, r cron.Request) (report, error) {
 
 func cronStatus(ctx context.Context, b cron.Book, _ []string) (report, error) {
 	views, err := b.Views(ctx)
-	running, states := post.Served(b.Store), map[string]int{}
+	running, states := b.Store.Served(ctx), map[string]int{}
 	lines := []string{map[bool]string{true: "A gateway is running the jobs.", false: cron.NoScheduler}[running]}
 	var next *cron.View
 	for _, v := range views {

@@ -15,7 +15,7 @@ import (
 	"github.com/talaria/talaria/internal/front/api"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/service"
-	"github.com/talaria/talaria/internal/store"
+	"github.com/talaria/talaria/internal/settings"
 )
 
 func dashboardCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func dashboardCommand() *cobra.Command {
 		switch {
 		case status:
 			return dashboardStatus(ctx, home)
-		case stop && !d.running(ctx):
+		case stop && !d.running():
 			return report{}, errors.New(`no dashboard is running by itself; one that the gateway serves stops with "talaria gateway stop"`)
 		case stop:
 			return report{true, "Stopped."}, d.ask(ctx)
@@ -56,12 +56,12 @@ func dashboardCommand() *cobra.Command {
 }
 
 func dashboardStatus(ctx context.Context, home string) (report, error) {
-	db, err := store.Open(ctx, home)
+	db, err := settings.OpenStore(ctx, home)
 	if err != nil {
 		return report{}, err
 	}
 	defer db.Close()
-	address := gateway.DashboardAddress(ctx, db)
+	address := gateway.DashboardAddress(ctx, db, home)
 	if address == "" {
 		return report{}, errors.New(`no dashboard is running; run "talaria dashboard", or set API_SERVER_ENABLED=true for the gateway to serve it`)
 	}

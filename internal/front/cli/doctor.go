@@ -137,7 +137,7 @@ func (d *doctor) gateway(ctx context.Context, cfg *settings.Settings) {
 	switch {
 	case err != nil:
 		d.note("Jobs", "failed", err.Error(), "mend the file")
-	case served(ctx, d.home):
+	case served(d.home):
 		for _, trouble := range gateway.ReadHealth(d.home).Troubles() {
 			d.note("Gateway", "failed", trouble, "talaria logs gateway")
 		}

@@ -17,7 +17,6 @@ import (
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/keyed"
-	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/service"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
@@ -54,7 +53,7 @@ func gatewayCommand() *cobra.Command {
 	run := verb("run", "Run it here, in the foreground", d.run)
 	run.Flags().BoolVar(&d.replace, "replace", false, "stop one that is running first")
 	install := verb("install", "Make it a service, and start that", func(ctx context.Context) (string, error) {
-		if d.running(ctx) && !d.Installed() {
+		if d.running() && !d.Installed() {
 			return "", errors.New(`a gateway is running by hand; first run: talaria gateway stop`)
 		} else if strings.Contains(d.Program, string(filepath.Separator)+"go-build") {
 			return "", errors.New(`"go run" deletes its program afterwards; first run: go install ./cmd/talaria`)
@@ -86,20 +85,13 @@ func (d *daemon) locate() error {
 	return err
 }
 
-func served(ctx context.Context, home string) bool { return (&daemon{home: home}).running(ctx) }
+func served(home string) bool { return (&daemon{home: home}).running() }
 
 func (d *daemon) lock() string {
-	return map[bool]string{true: gateway.DashboardLock, false: post.GatewayLock}[d.alone]
+	return map[bool]string{true: gateway.DashboardLock, false: store.GatewayLock}[d.alone]
 }
 
-func (d *daemon) running(ctx context.Context) bool {
-	db, err := store.Open(ctx, d.home)
-	if err != nil {
-		return false
-	}
-	defer db.Close()
-	return db.Held(d.lock())
-}
+func (d *daemon) running() bool { return store.HeldInHome(d.home, d.lock()) }
 
 func (d *daemon) run(ctx context.Context) (string, error) {
 	if d.replace {
@@ -139,13 +131,13 @@ func (d *daemon) stop(ctx context.Context) error {
 
 // ask has a gateway stop, whoever started it, and waits for that.
 func (d *daemon) ask(ctx context.Context) error {
-	if !d.running(ctx) {
+	if !d.running() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.Drain+30*time.Second)
 	defer cancel()
 	err := gateway.Request(d.home, d.lock(), gateway.Stop)
-	for err == nil && d.running(context.WithoutCancel(ctx)) {
+	for err == nil && d.running() {
 		if !keyed.Sleep(ctx, 100*time.Millisecond) {
 			err = fmt.Errorf("it has not stopped; end process %d yourself, which loses nothing", gateway.ReadHealth(d.home).PID)
 		}
@@ -156,42 +148,8 @@ func (d *daemon) ask(ctx context.Context) error {
 func (d *daemon) restart(ctx context.Context) (string, error) {
 	if d.Installed() {
 		return "Restarted.", d.Restart(ctx)
-	} else if !d.running(ctx) {
+	} else if !d.running() {
 		return "", errors.New(`no gateway is running; start one with "talaria gateway install" or "talaria gateway run"`)
 	}
 	return "It will read the settings again, once its turns have ended.", gateway.Request(d.home, d.lock(), gateway.Reload)
-}
-
-func gatewayStatusCommand() *cobra.Command {
-	var metrics bool
-	cmd := reportingInHome("status", "Say whether it is making progress; exits with 1 if not", func(ctx context.Context, home string, _ []string) (report, error) {
-		var h gateway.Health
-		running := served(ctx, home)
-		if running {
-			h = gateway.ReadHealth(home)
-		}
-		var b strings.Builder
-		if metrics {
-			h.WriteMetrics(&b)
-			return report{h, strings.TrimSpace(b.String())}, nil
-		} else if !running {
-			return report{}, errors.New(`no gateway is running; start one with "talaria gateway install" or "talaria gateway run"`)
-		}
-		fmt.Fprintf(&b, "Running as process %d, since %s.", h.PID, h.Started.Format(time.DateTime))
-		for _, p := range h.Profiles {
-			fmt.Fprintf(&b, "\n%s: %d received, %d working, %d in the outbox, %s", p.Name, p.Received, p.Working, p.Outbox, count(p.Jobs, "job"))
-			for _, c := range p.Channels {
-				fmt.Fprintf(&b, "\n  %s: %s; %d sent, %d undeliverable", c.Name, map[bool]string{true: "connected", false: "failing"}[c.Trouble() == ""], c.Sent, c.Failed)
-				if c.Caveat != "" {
-					b.WriteString("; " + c.Caveat)
-				}
-			}
-		}
-		if troubles := h.Troubles(); troubles != nil {
-			return report{h, b.String()}, partialError{errors.New(strings.Join(troubles, "\n"))}
-		}
-		return report{h, b.String()}, nil
-	})
-	cmd.Flags().BoolVar(&metrics, "metrics", false, "print its figures in Prometheus's format")
-	return cmd
 }

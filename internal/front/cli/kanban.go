@@ -13,6 +13,7 @@ import (
 	"github.com/talaria/talaria/internal/board"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/keyed"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -39,7 +40,7 @@ func boardVerbs(verbs []board.Verb) (all []*cobra.Command) {
 		cmd := reportingInHome(v.Use, v.Help, func(ctx context.Context, home string, args []string) (report, error) {
 			call.Dir, _ = os.Getwd() // without it, a workspace needs its whole path
 			call.Board = cmp.Or(call.Board, os.Getenv("TALARIA_KANBAN_BOARD"), os.Getenv("HERMES_KANBAN_BOARD"))
-			reply, err := call.Do(ctx, home, args)
+			reply, err := call.Do(ctx, home, settings.OpenStore, args)
 			if listing, ok := reply.Value.(board.Listing); ok {
 				reply.Value = listing.Tasks
 			}
@@ -57,7 +58,7 @@ func boardVerbs(verbs []board.Verb) (all []*cobra.Command) {
 // tailTask ends when the task does.
 func tailTask(ctx context.Context, home string, args []string) (report, error) {
 	for shown := 0; ; {
-		reply, err := board.Do(ctx, home, board.Request{Action: "show", Task: args[0]})
+		reply, err := board.Do(ctx, home, settings.OpenStore, board.Request{Action: "show", Task: args[0]})
 		if err != nil {
 			return report{}, err
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/provider"
 	"github.com/talaria/talaria/internal/settings"
-	"github.com/talaria/talaria/internal/store"
 )
 
 // withResolver makes a verb that works on the model settings.
@@ -33,7 +32,7 @@ func resolving(ctx context.Context, run func(context.Context, *provider.Resolver
 	if err != nil {
 		return err
 	}
-	db, err := store.Open(ctx, cfg.Home)
+	db, err := cfg.Store(ctx)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/summary"
 	"github.com/talaria/talaria/internal/termtext"
@@ -184,7 +185,7 @@ func purge(ctx context.Context, rt *talaria.Runtime, sessions []talaria.Session,
 }
 
 func stats(ctx context.Context, rt *talaria.Runtime, _ []string) (report, error) {
-	db, err := store.Open(ctx, rt.Home())
+	db, err := settings.OpenStore(ctx, rt.Home())
 	if err != nil {
 		return report{}, err
 	}

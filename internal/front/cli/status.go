@@ -36,7 +36,7 @@ func statusCommand() *cobra.Command {
 		}
 		row("Toolsets", strings.Join(on, ", "))
 		row("Skills", fmt.Sprint(len(rt.Skills())))
-		row("Gateway", map[bool]string{true: "running", false: "not running"}[served(ctx, rt.Home())])
+		row("Gateway", map[bool]string{true: "running", false: "not running"}[served(rt.Home())])
 		today, _ := command.DaysBack(rt, 1)
 		totals, err := rt.Usage(ctx, talaria.UsageQuery{Since: today})
 		if total := append(totals, talaria.UsageTotal{})[0]; err == nil {

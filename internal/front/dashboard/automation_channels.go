@@ -40,7 +40,7 @@ func automationShowChannels(v visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	c, platforms, troubles := automationChannels{served: post.Served(v.Store)}, cfg.Post(), v.Bots()
+	c, platforms, troubles := automationChannels{served: v.Store.Served(v.ctx)}, cfg.Post(), v.Bots()
 	enabled := platforms.Enabled()
 	for _, p := range platforms.All() {
 		switch trouble, runs := troubles[p.Name]; {

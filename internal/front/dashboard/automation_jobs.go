@@ -10,7 +10,6 @@ import (
 	"github.com/talaria/talaria/internal/channel/webhook"
 	"github.com/talaria/talaria/internal/clip"
 	"github.com/talaria/talaria/internal/cron"
-	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/store"
 )
@@ -70,7 +69,7 @@ func automationPlaces(v visit, now string) []destination {
 
 func automationShowJobs(v visit) (page, error) {
 	jobs, err := automationJobs(v)
-	return automationPage("Jobs", automationJobList(jobs, post.Served(v.Store), automationPlaces(v, "local"))), err
+	return automationPage("Jobs", automationJobList(jobs, v.Store.Served(v.ctx), automationPlaces(v, "local"))), err
 }
 
 type automationRun struct {
@@ -94,5 +93,5 @@ func automationShowJob(v visit) (page, error) {
 			runs[i].trouble = v.Runtime.Mask(strings.TrimSpace(run.Text + " " + v.Jobs.Delivery(v.ctx, run)))
 		}
 	}
-	return automationPage(job.Name, automationJobDetail(job, runs, post.Served(v.Store), automationPlaces(v, job.Deliver))), err
+	return automationPage(job.Name, automationJobDetail(job, runs, v.Store.Served(v.ctx), automationPlaces(v, job.Deliver))), err
 }

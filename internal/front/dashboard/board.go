@@ -8,8 +8,8 @@ import (
 
 	"github.com/talaria/talaria/internal/board"
 	"github.com/talaria/talaria/internal/config"
-	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/profile"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -28,7 +28,7 @@ type boardView struct {
 }
 
 func boardAsk[T any](v visit, r board.Request) (T, error) {
-	reply, err := board.Do(v.ctx, v.Runtime.Home(), r)
+	reply, err := board.Do(v.ctx, v.Runtime.Home(), settings.OpenStore, r)
 	if errors.Is(err, board.ErrNotFound) {
 		err = fmt.Errorf("%w: the task or its board may have been removed", errNotFound)
 	}
@@ -39,7 +39,7 @@ func boardAsk[T any](v visit, r board.Request) (T, error) {
 func (v visit) boardView(slug string) (boardView, error) {
 	listing, err := boardAsk[board.Listing](v, board.Request{Action: "list", Board: slug, All: true})
 	root, name := config.Locate(v.Runtime.Home())
-	b := boardView{listing, map[string]store.Task{}, name, profile.Root(root).Names(), post.Served(v.Store), v.Runtime.Mask}
+	b := boardView{listing, map[string]store.Task{}, name, profile.Root(root).Names(), v.Store.Served(v.ctx), v.Runtime.Mask}
 	for _, t := range b.Tasks {
 		b.byID[t.ID] = t
 	}

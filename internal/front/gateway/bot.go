@@ -15,6 +15,7 @@ import (
 	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/post"
+	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
@@ -29,20 +30,38 @@ type bot struct {
 	mu      sync.Mutex
 	alive   time.Time
 	failing string
+	// standby says that another node has the connection.
+	standby bool
 }
 
-// listen keeps a connection up. Whatever goes wrong here disturbs no other bot.
+// listen keeps a connection up, on one node of a cluster at a time. Whatever goes wrong here disturbs no other bot.
 func (b *bot) listen() {
 	line, err := b.office.Line(b.Name)
 	if err != nil {
 		b.fail(err)
 		return
 	}
-	b.line, b.Memory = line, line.Memory
+	if b.line, b.Memory = line, line.Memory; !b.queue.Shared() || line.Traits().Posted {
+		b.receive(b.intake)
+		return
+	}
+	for more := true; more; more = keyed.Sleep(b.intake, time.Second) {
+		held, unlock, _ := b.db.TryLock(b.intake, queue.BotLock+b.Name) // the queue reports a database that fails
+		b.mu.Lock()
+		b.standby, b.alive, b.failing = unlock == nil, time.Time{}, ""
+		b.mu.Unlock()
+		if unlock != nil {
+			b.receive(held)
+			unlock()
+		}
+	}
+}
+
+func (b *bot) receive(ctx context.Context) {
 	for failures := 0; ; failures++ {
 		began := time.Now()
-		err := keyed.Safely(func() error { return line.Receive(b.intake, b) })
-		if b.intake.Err() != nil {
+		err := keyed.Safely(func() error { return b.line.Receive(ctx, b) })
+		if ctx.Err() != nil {
 			return
 		} else if err != nil {
 			b.fail(err)
@@ -57,7 +76,7 @@ func (b *bot) listen() {
 		} else if errors.Is(err, channel.ErrRefused) {
 			wait = max(wait, 5*time.Minute) // a wrong token; asking faster can get the address banned
 		}
-		if !keyed.Sleep(b.intake, wait) {
+		if !keyed.Sleep(ctx, wait) {
 			return
 		}
 	}
@@ -137,7 +156,7 @@ func (b *bot) Deliver(ctx context.Context, message channel.Message) error {
 		return err
 	}
 	to.received.Add(1)
-	to.lanes.Wake(lane, func() error { return to.serve(lane) })
+	to.lanes.Wake(lane)
 	return nil
 }
 

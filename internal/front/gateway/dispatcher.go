@@ -11,17 +11,25 @@ import (
 	"github.com/talaria/talaria/internal/clip"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/post"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
 
-// survey opens the board when it is first asked. The first home's site has its store open already.
-func (s *site) survey(o board.Options) (_ board.Survey, err error) {
+// openBoard does so when it is first asked. The first home's site has its store open already.
+func (s *site) openBoard() (err error) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
 	if s.board.Store == nil && s.name == config.DefaultProfile {
 		s.board = board.Board{Store: s.db, Root: s.home, Profile: s.name}
 	} else if s.board.Store == nil {
-		if s.board, err = board.Open(s.work, s.home); err != nil {
-			return board.Survey{}, err
-		}
+		s.board, err = board.Open(s.work, s.home, settings.OpenStore)
+	}
+	return err
+}
+
+func (s *site) survey(o board.Options) (board.Survey, error) {
+	if err := s.openBoard(); err != nil {
+		return board.Survey{}, err
 	}
 	return s.board.Survey(s.work, o)
 }
@@ -42,42 +50,20 @@ func (s *site) dispatch(o board.Options) (begun []string, _ error) {
 	if !o.Dispatch {
 		return nil, err
 	}
-	var ids []string
 	for _, run := range found.Running {
-		if run.Session != "" {
-			ids = append(ids, run.Task)
-		} else if time.Now().After(run.Expires) {
+		if run.Session == "" && time.Now().After(run.Expires) {
 			err = errors.Join(err, s.board.Fail(s.work, run, "its claim lapsed with no heartbeat", o))
+		} else if run.Session != "" && !s.board.Store.Held(s.work, taskLock+run.Task) {
+			begun = append(begun, run.Task)
 		}
 	}
 	for _, t := range found.Next {
-		ids = append(ids, t.ID)
-	}
-	for _, id := range ids {
-		took, failure := s.take(id, o)
-		if err = errors.Join(err, failure); took {
-			begun = append(begun, id)
+		run, failure := s.board.Claim(s.work, t.ID, o)
+		if err = errors.Join(err, failure); run.Session != "" {
+			begun = append(begun, t.ID)
 		}
 	}
-	return begun, err
-}
-
-// take starts a task's worker, unless one lives: the kernel frees the lock of one that has died, in any process.
-func (s *site) take(id string, o board.Options) (bool, error) {
-	unlock, err := s.board.Store.TryLock("task_" + id)
-	if unlock == nil {
-		return false, err
-	}
-	run, err := s.board.Claim(s.work, id, o)
-	if err != nil || run.Session == "" {
-		unlock()
-		return false, err
-	}
-	s.workers.Ensure(fmt.Sprint(id, " ", time.Now().UnixNano()), func() error { // the lock keeps out a second
-		defer unlock()
-		return s.attempt(run, o)
-	})
-	return true, nil
+	return begun, errors.Join(err, s.workers.Ensure(begun...))
 }
 
 // tell posts an outcome in the outbox of the profile that was asked. The key makes doing it twice harmless.
@@ -91,7 +77,7 @@ func (s *site) tell(e store.TaskEvent) error {
 		text = fmt.Sprintf("⚠️ Task %s is blocked: %s\n\n%s\n\n/kanban unblock %[1]s lets it go on.", verbatim(t.ID), verbatim(t.Title), clip.Ends(e.Text, 3000))
 	}
 	if home, gone := config.Home(s.board.Root, t.Asker.Profile); gone == nil {
-		db, err := store.Open(s.work, home)
+		db, err := settings.OpenStore(s.work, home)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/talaria/talaria/internal/front/api"
 	"github.com/talaria/talaria/internal/front/dashboard"
-	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
@@ -17,13 +16,13 @@ const DashboardLock = "dashboard"
 
 // role names the lock and the file of requests, so that a dashboard and a gateway can run side by side.
 func (o Options) role() string {
-	return map[bool]string{true: post.GatewayLock, false: DashboardLock}[o.Dashboard == ""]
+	return map[bool]string{true: store.GatewayLock, false: DashboardLock}[o.Dashboard == ""]
 }
 
 func (s *site) buildDoor(cfg *settings.Settings) error {
 	options, err := api.Configure(cfg, s.Dashboard)
 	s.door = &api.Server{
-		Options: options, Runtime: s.rt, Store: s.db, Jobs: s.book, Pages: dashboard.Mount, Vet: s.vet, Bots: s.troubles,
+		Options: options, Runtime: s.rt, Store: s.db, Jobs: s.book, Pages: dashboard.Mount, Vet: s.vet, Bots: s.troubles, Trouble: s.queue.Trouble,
 		Metrics: func(w io.Writer) { ReadHealth(s.home).WriteMetrics(w) },
 		Health:  func() (any, []string) { h := ReadHealth(s.home); return h, h.Troubles() },
 	}
@@ -45,7 +44,7 @@ func (s *site) openDoor() {
 	}
 	s.shut = ""
 	local := strings.NewReplacer("//0.0.0.0:", "//127.0.0.1:", "//[::]:", "//127.0.0.1:").Replace(address)
-	if err := s.db.SetMark(s.work, "address:"+s.role(), local); err != nil || address == "" {
+	if err := s.db.SetMark(s.work, addressMark(s.db, s.role()), local); err != nil || address == "" {
 		return // the store's failure shows at the next look
 	} else if s.Dashboard == "" {
 		s.Say("The API listens on " + address)
@@ -56,10 +55,17 @@ func (s *site) openDoor() {
 	}
 }
 
+func addressMark(db *store.Store, role string) string {
+	if db.Cluster != nil {
+		role += ":" + db.Cluster.Node
+	}
+	return "address:" + role
+}
+
 // DashboardAddress returns where a home's pages are served, or "".
-func DashboardAddress(ctx context.Context, db *store.Store) string {
-	for _, role := range []string{post.GatewayLock, DashboardLock} {
-		if address, _ := db.Mark(ctx, "address:"+role); address != "" && db.Held(role) {
+func DashboardAddress(ctx context.Context, db *store.Store, home string) string {
+	for _, role := range []string{store.GatewayLock, DashboardLock} {
+		if address, _ := db.Mark(ctx, addressMark(db, role)); address != "" && store.HeldInHome(home, role) {
 			return address
 		}
 	}

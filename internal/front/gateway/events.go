@@ -48,7 +48,7 @@ func (b *bot) Accept(ctx context.Context, e webhook.Event) (delivered bool, _ er
 	if !e.Only {
 		body, _ := json.Marshal(e) // strings
 		lane := eventLane + e.Route
-		defer b.lanes.Wake(lane, func() error { return b.serve(lane) })
+		defer b.lanes.Wake(lane)
 		return false, b.db.Arrive(ctx, store.Arrival{Key: eventKey(e), Lane: lane, Time: time.Now(), Body: string(body)})
 	} else if err := b.announce(e, targets, post.Content{Text: e.Text}); err != nil || targets == nil {
 		return false, err
@@ -71,14 +71,14 @@ func (s *site) announce(e webhook.Event, targets []store.Target, c post.Content)
 }
 
 // handleEvent names the session after the event, so that after a crash it finds the turn where it stood.
-func (s *site) handleEvent(a store.Arrival) error {
+func (s shift) handleEvent(a store.Arrival) error {
 	var e webhook.Event
 	if err := json.Unmarshal([]byte(a.Body), &e); err != nil {
 		return errors.Join(err, s.db.Handled(s.work, a, false))
 	}
 	public := strings.HasPrefix(e.To, webhook.Name+":")
 	output, failure := s.answerEvent(a.Key, e, public)
-	if s.work.Err() != nil {
+	if s.cutOff(failure) {
 		return nil
 	}
 	targets, err := s.office.Resolve(s.work, e.To, store.Target{})
@@ -102,7 +102,7 @@ func (s *site) handleEvent(a store.Arrival) error {
 }
 
 // answerEvent leaves the owner's memory out of an answer that anyone can read.
-func (s *site) answerEvent(id string, e webhook.Event, public bool) (string, error) {
+func (s shift) answerEvent(id string, e webhook.Event, public bool) (string, error) {
 	_, err := s.db.Get(s.work, id)
 	if errors.Is(err, talaria.ErrNoSession) {
 		opts := talaria.SessionOptions{

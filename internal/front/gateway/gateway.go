@@ -104,12 +104,21 @@ func (g *gateway) live(ctx context.Context) (again bool, err error) {
 	if err := g.open(); err != nil {
 		return false, err
 	}
-	g.opened = true
 	for _, s := range g.sites {
-		if s.start(); g.Dashboard != "" && s.shut != "" {
+		for _, p := range s.office.Enabled() {
+			if g.Dashboard == "" {
+				s.bots = append(s.bots, &bot{site: s, Platform: p})
+			}
+		}
+	}
+	for _, s := range g.sites {
+		if err := s.start(); err != nil {
+			return false, err
+		} else if g.Dashboard != "" && s.shut != "" {
 			return false, errors.New(s.shut)
 		}
 	}
+	g.opened = true
 	request := ""
 	for ticks := 0; request == "" && ctx.Err() == nil; ticks++ {
 		for _, s := range g.sites {
@@ -157,6 +166,9 @@ func (g *gateway) plan(load func(home string) (*settings.Settings, error)) (all 
 			return nil, err
 		}
 		_, name := config.Locate(cfg.Home)
+		if (cfg.Database.URL == "") != (first.Database.URL == "") {
+			return nil, fmt.Errorf("the profiles of one gateway all need a database.url, or none, and %s differs; see \"talaria db migrate-to\"", name)
+		}
 		for _, p := range cfg.Post().Enabled() {
 			credential := cmp.Or(cfg.Post().Credential(p), cfg.Home) + p.Name
 			if other, taken := bots[credential]; taken {
@@ -253,7 +265,7 @@ func (g *gateway) await(longest time.Duration) string {
 // working counts what would be cut off. A turn that waits for an answer would not.
 func (g *gateway) working() (n int) {
 	for _, s := range g.sites {
-		n += s.lanes.Len() + s.relays.Len() - int(s.parked.Load()) + s.runs.Len() + s.workers.Len() + s.door.Working()
+		n += s.lanes.Len() + s.relays.Len() + s.drivers.Len() - int(s.parked.Load()) + s.runs.Len() + s.workers.Len() + s.door.Working()
 	}
 	return n
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -30,6 +31,8 @@ type Health struct {
 	Started  time.Time       `json:"started"`
 	Beat     time.Time       `json:"beat"`
 	Profiles []ProfileHealth `json:"profiles"`
+	// Cluster is added by whoever asks.
+	Cluster *queue.Status `json:"cluster,omitempty"`
 	// Goroutines and HeapBytes show a leak.
 	Goroutines int    `json:"goroutines"`
 	HeapBytes  uint64 `json:"heap_bytes"`
@@ -52,6 +55,7 @@ type ChannelHealth struct {
 	Name      string    `json:"name"`
 	Alive     time.Time `json:"alive,omitzero"`
 	Error     string    `json:"error,omitempty"`
+	Standby   bool      `json:"standby,omitempty"` // another node has the connection
 	Caveat    string    `json:"caveat,omitempty"`
 	Sent      int64     `json:"sent"`
 	Failed    int64     `json:"failed"`
@@ -61,12 +65,13 @@ type ChannelHealth struct {
 func (b *bot) state() ChannelHealth {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return ChannelHealth{Name: b.Name, Alive: b.alive, Error: b.failing}
+	return ChannelHealth{Name: b.Name, Alive: b.alive, Error: b.failing, Standby: b.standby}
 }
 
 func (s *site) health() ProfileHealth {
-	h := ProfileHealth{Name: s.name, Received: s.received.Load(), Turns: s.turns.Load(), Working: s.relays.Len() + s.runs.Len() + s.door.Working(), Jobs: len(s.entries)}
-	h.Problems = slices.DeleteFunc([]string{s.refused, s.failure, s.shut, s.unreadable}, func(text string) bool { return text == "" })
+	jobs, unreadable := s.jobs.read(s.home)
+	h := ProfileHealth{Name: s.name, Received: s.received.Load(), Turns: s.turns.Load(), Working: s.relays.Len() + s.runs.Len() + max(s.drivers.Len(), s.door.Working()), Jobs: len(jobs)}
+	h.Problems = slices.DeleteFunc([]string{s.refused, s.failure, s.shut, unreadable}, func(text string) bool { return text == "" })
 	for _, b := range s.bots {
 		c := b.state()
 		if line, err := s.office.Line(b.Name); err == nil {
@@ -121,6 +126,7 @@ func ReadHealth(home string) (h Health) {
 // Trouble says why messages cannot arrive, or "".
 func (c ChannelHealth) Trouble() string {
 	switch {
+	case c.Standby:
 	case c.Error != "":
 		return c.Error
 	case c.Alive.IsZero():

@@ -21,7 +21,7 @@ import (
 const partGap = 1200 * time.Millisecond
 
 // serve handles a lane's arrivals in order. None waits for a turn, so /stop and /approve never do.
-func (s *site) serve(lane string) error {
+func (s shift) serve(lane string) error {
 	for s.work.Err() == nil {
 		waiting, err := s.db.Arrivals(s.work, lane)
 		if len(waiting) == 0 || err != nil {
@@ -35,7 +35,7 @@ func (s *site) serve(lane string) error {
 			}
 			continue
 		}
-		c := &seat{site: s, stored: waiting[0]}
+		c := &seat{shift: s, stored: waiting[0]}
 		if err := json.Unmarshal([]byte(c.stored.Body), &c.arrival); err != nil {
 			return errors.Join(err, s.db.Handled(s.work, c.stored, false))
 		}
@@ -79,7 +79,7 @@ func (c *seat) join(following []store.Arrival) error {
 func (c *seat) handle() error {
 	var reply string
 	err := keyed.Safely(func() (err error) { reply, err = c.respond(); return err })
-	if c.work.Err() != nil {
+	if c.cutOff(err) {
 		return nil
 	} else if err != nil {
 		c.log.Warn("a message was refused", "lane", c.stored.Lane, "error", err)

@@ -25,7 +25,7 @@ func TestASessionIsResetAfterADayOrAQuietDailyBoundary(t *testing.T) {
 		{"idle", at(1, 23, 0), at(2, 7, 0), false, false}, {"idle", at(1, 5, 0), at(2, 7, 0), false, true}, {"none", at(1, 5, 0), at(9, 7, 0), false, false},
 	} {
 		s.settings().Reset.Mode = c.mode
-		seat := &seat{site: s, stored: store.Arrival{Time: c.next}, lane: store.Lane{Session: "s", Active: c.last}}
+		seat := &seat{shift: shift{site: s}, stored: store.Arrival{Time: c.next}, lane: store.Lane{Session: "s", Active: c.last}}
 		if seat.expired(talaria.Status{Open: c.open}) != c.want {
 			t.Errorf("%+v", c)
 		}

@@ -63,7 +63,7 @@ func (r *relay) started(id string) {
 
 func (r *relay) show() {
 	line, err := r.office.Line(r.route.Platform)
-	if err != nil || !r.inTurn || r.waiting || !r.from.Attended || r.from.ID == terminal || line.Pause(r.route.Chat) > 0 {
+	if err != nil || !r.inTurn || r.waiter.waiting || !r.from.Attended || r.from.ID == terminal || line.Pause(r.route.Chat) > 0 {
 		return
 	} else if next, err := r.db.NextLetter(r.work, r.route.Target); next.ID != 0 || err != nil {
 		return // it would overtake that

@@ -17,20 +17,20 @@ import (
 // relay drives one session while it has work, and turns its log into letters. Their keys
 // are the entries' numbers, so going over the log again after a crash sends nothing twice.
 type relay struct {
-	*site
-	id    string
-	route store.Route
-	began time.Time
+	shift
+	waiter waiter
+	id     string
+	route  store.Route
+	began  time.Time
 	// inTurn says that a turn is open, and from who began it.
-	inTurn  bool
-	from    core.Speaker
-	waiting bool
-	spoken  bool // its first message was
+	inTurn bool
+	from   core.Speaker
+	spoken bool // its first message was
 	preview
 }
 
-func (s *site) relay(id string) (err error) {
-	r := &relay{site: s, id: id, began: time.Now().Truncate(time.Millisecond)}
+func (s shift) relay(id string) (err error) {
+	r := &relay{shift: s, waiter: waiter{site: s.site}, id: id, began: time.Now().Truncate(time.Millisecond)}
 	if r.route, err = s.db.Route(s.work, id); err != nil || r.route.Platform == "" {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *site) relay(id string) (err error) {
 		}
 	}()
 	defer cancel()
-	defer r.park(false)
+	defer r.waiter.park(false)
 	beat := time.NewTicker(previewEvery)
 	defer beat.Stop()
 	for {
@@ -73,13 +73,6 @@ func (s *site) relay(id string) (err error) {
 	}
 }
 
-func (r *relay) park(waiting bool) {
-	if waiting != r.waiting {
-		r.parked.Add(map[bool]int64{true: 1, false: -1}[waiting])
-	}
-	r.waiting = waiting
-}
-
 func (r *relay) entry(e core.Entry) error {
 	m, isMessage := e.Body.(core.Message)
 	if isMessage && m.Role == core.RoleUser && !r.inTurn {
@@ -90,7 +83,7 @@ func (r *relay) entry(e core.Entry) error {
 	}
 	_, asks := e.Body.(core.Ask)
 	end, ends := e.Body.(core.End)
-	r.park(asks)
+	r.waiter.park(asks)
 	ours := r.inTurn && r.from.ID != terminal || !r.inTurn && (isMessage || asks || ends || !e.Time.Before(r.began))
 	if ends {
 		r.inTurn = false

@@ -34,32 +34,37 @@ const (
 )
 
 // run takes a job's open run from wherever it stands to its end.
-func (s *site) run(job cron.Job) error {
+func (s shift) run(id string) error {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
 	case <-s.intake.Done():
 		return nil
 	}
-	unlock, err := s.db.TryLock("job_" + job.ID)
+	held, unlock, err := s.db.TryLock(s.work, "job_"+id)
 	if unlock == nil {
 		return err
 	}
 	defer unlock()
-	newest, err := s.db.Runs(s.work, job.ID, 1)
+	s.work = held
+	newest, err := s.db.Runs(s.work, id, 1)
 	if len(newest) == 0 || !newest[0].Ended.IsZero() || s.intake.Err() != nil {
 		return err
 	}
 	run, output := newest[0], ""
+	job, found := s.definition(run)
+	if !found {
+		return nil
+	}
 	run.Began = cmp.Or(run.Began, time.Now())
 	err = keyed.Safely(func() (err error) { output, err = s.perform(job, &run); return err })
-	if s.work.Err() != nil {
+	if s.cutOff(err) {
 		return nil
 	}
 	return s.finish(job, run, output, err)
 }
 
-func (s *site) perform(job cron.Job, run *store.Run) (output string, err error) {
+func (s shift) perform(job cron.Job, run *store.Run) (output string, err error) {
 	switch {
 	case job.Problem != "":
 		return "", errors.New(job.Problem)
@@ -99,7 +104,7 @@ func wakeLine(output string) (rest string, wakes bool) {
 }
 
 // script runs one of the user's own, outside the sandbox, with only the secrets that the settings pass on.
-func (s *site) script(job cron.Job) (string, error) {
+func (s shift) script(job cron.Job) (string, error) {
 	path, err := cron.ScriptPath(s.home, job.Script)
 	if err != nil {
 		return "", err
@@ -142,7 +147,7 @@ func (s *site) script(job cron.Job) (string, error) {
 	return text, nil
 }
 
-func (s *site) session(job cron.Job) (id string, err error) {
+func (s shift) session(job cron.Job) (id string, err error) {
 	opts := talaria.SessionOptions{
 		Source: "cron", Job: job.ID, Dir: job.Workdir, Skills: job.Skills, Brief: jobBrief, Budget: cmp.Or(job.MaxCost, s.book.MaxCost),
 		Without: cron.Withheld(),
@@ -165,7 +170,7 @@ func (s *site) session(job cron.Job) (id string, err error) {
 	return id, err
 }
 
-func (s *site) request(job cron.Job, scripted string) string {
+func (s shift) request(job cron.Job, scripted string) string {
 	text := cmp.Or(job.Prompt, "Follow the skill.")
 	if job.Script != "" {
 		text += "\n\n<script-output>\n" + scripted + "\n</script-output>"
@@ -183,7 +188,7 @@ func (s *site) request(job cron.Job, scripted string) string {
 	return strings.Join(parts, "\n\n")
 }
 
-func (s *site) turn(job cron.Job, run store.Run) (string, error) {
+func (s shift) turn(job cron.Job, run store.Run) (string, error) {
 	say := core.Say{Text: run.Text, Mode: core.Queue, Model: job.Model}
 	if job.Provider != "" {
 		say.Model = job.Provider + ":" + job.Model
@@ -192,7 +197,7 @@ func (s *site) turn(job cron.Job, run store.Run) (string, error) {
 }
 
 // unattended takes a session's one turn to its end, from wherever it stands.
-func (s *site) unattended(session string, say core.Say) (string, error) {
+func (s shift) unattended(session string, say core.Say) (string, error) {
 	overdue := time.AfterFunc(s.book.RunTimeout, func() { _ = s.rt.Submit(s.work, session, core.Input{Op: core.Cancel{}}) })
 	defer overdue.Stop()
 	defer s.rt.Release(session)
@@ -210,7 +215,7 @@ func (s *site) unattended(session string, say core.Say) (string, error) {
 
 // finish stores a run's end together with the letters that tell of it. Of failures in a row,
 // the first is told, and the one that pauses the job.
-func (s *site) finish(job cron.Job, run store.Run, output string, failure error) error {
+func (s shift) finish(job cron.Job, run store.Run, output string, failure error) error {
 	failures, err := s.db.Failures(s.work, job.ID)
 	targets, unresolved := s.office.Resolve(s.work, job.Targets(), job.From())
 	var c post.Content
@@ -248,7 +253,7 @@ func (s *site) finish(job cron.Job, run store.Run, output string, failure error)
 	return errors.Join(err, s.db.SaveRun(s.work, run, letters...))
 }
 
-func (s *site) compose(job cron.Job, run store.Run, output string) post.Content {
+func (s shift) compose(job cron.Job, run store.Run, output string) post.Content {
 	c := post.Content{Text: output}
 	if run.Session != "" {
 		c = post.Compose(output, func(path string) ([]byte, error) { return s.rt.ReadFile(s.work, run.Session, path) })

@@ -3,7 +3,9 @@ package gateway
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/internal/cron"
@@ -13,32 +15,46 @@ import (
 
 const defaultParallel = 64
 
-// scheduler is a site's view of its jobs. Only the gateway's loop touches it.
+// scheduler is a site's view of its jobs. Only the gateway's loop touches the entries.
 type scheduler struct {
 	book  cron.Book
 	slots chan struct{}
+	jobs  jobsFile
 
-	jobsStamp string
-	jobs      []cron.Job
 	entries   []cron.Entry
-	// unreadable says why jobs.json is, while the jobs that it had before go on.
-	unreadable string
+	entriesOf string // the file's stamp
 }
 
-func (s *site) readJobs() (err error) {
-	s.entries, err = s.book.Entries(s.work, func() ([]cron.Job, error) {
-		if stamp := stampOf(cron.Path(s.home)); stamp != s.jobsStamp {
-			jobs, err := cron.Load(s.home)
-			if s.jobsStamp, s.unreadable = stamp, ""; err != nil {
-				s.unreadable = err.Error()
-			} else {
-				s.jobs = jobs
-			}
+// jobsFile is jobs.json as it was last read.
+type jobsFile struct {
+	sync.Mutex
+	stamp, unreadable string
+	jobs              []cron.Job
+}
+
+// read returns the jobs that the file had before, if it says why it is unreadable now.
+func (f *jobsFile) read(home string) (jobs []cron.Job, unreadable string) {
+	f.Lock()
+	defer f.Unlock()
+	if stamp := stampOf(cron.Path(home)); stamp != f.stamp {
+		jobs, err := cron.Load(home)
+		if f.stamp, f.unreadable = stamp, ""; err != nil {
+			f.unreadable = err.Error()
+		} else {
+			f.jobs = jobs
 		}
-		return s.jobs, nil
+	}
+	return f.jobs, f.unreadable
+}
+
+func (s *site) readEntries() (err error) {
+	s.entries, err = s.book.Entries(s.work, func() ([]cron.Job, error) {
+		s.entriesOf = stampOf(cron.Path(s.home))
+		jobs, _ := s.jobs.read(s.home) // the health says what is wrong
+		return jobs, nil
 	})
 	if err != nil {
-		s.jobsStamp = ""
+		s.entriesOf = ""
 	}
 	return err
 }
@@ -46,8 +62,8 @@ func (s *site) readJobs() (err error) {
 // schedule claims the slots that are due, if asked to, and sees that each open run has a worker.
 func (s *site) schedule(claim bool) error {
 	open, err := s.db.OpenRuns(s.work)
-	if err == nil && stampOf(cron.Path(s.home)) != s.jobsStamp {
-		err = s.readJobs()
+	if err == nil && stampOf(cron.Path(s.home)) != s.entriesOf {
+		err = s.readEntries()
 	}
 	if err != nil {
 		return err
@@ -64,23 +80,20 @@ func (s *site) schedule(claim bool) error {
 		}
 	}
 	if claims != nil {
-		if err := errors.Join(s.db.Claim(s.work, claims), s.readJobs()); err != nil {
+		if err := errors.Join(s.db.Claim(s.work, claims), s.readEntries()); err != nil {
 			return err
 		}
 	}
-	for _, e := range s.entries {
-		if running[e.ID] {
-			s.runs.Ensure(e.ID, func() error { return s.run(e.Job) })
-			delete(running, e.ID)
-		}
+	return s.runs.Ensure(slices.Sorted(maps.Keys(running))...)
+}
+
+// definition returns a run's job. One that is missing is waited for, as an editor that is saving empties the file for a moment.
+func (s *site) definition(run store.Run) (_ cron.Job, found bool) {
+	jobs, unreadable := s.jobs.read(s.home)
+	if i := slices.IndexFunc(jobs, func(j cron.Job) bool { return j.ID == run.Job }); i >= 0 {
+		return jobs[i], true
 	}
-	// What is left has no definition. An editor that is saving empties the file for a moment.
-	for _, run := range open {
-		if running[run.Job] && s.unreadable == "" && time.Since(run.Due) > time.Minute {
-			s.runs.Ensure(run.Job, func() error { return s.run(cron.Job{ID: run.Job, Name: run.Job, Problem: "the job was removed"}) })
-		}
-	}
-	return nil
+	return cron.Job{ID: run.Job, Name: run.Job, Problem: "the job was removed"}, unreadable == "" && time.Since(run.Due) > time.Minute
 }
 
 // Tick runs a home's open runs once, and with claim those that are due, and delivers what it can in a minute.
@@ -93,10 +106,11 @@ func Tick(ctx context.Context, home string, claim bool) (err error) {
 		return err
 	}
 	defer func() { cancel(); err = errors.Join(err, s.close()) }()
-	if err = s.schedule(claim); s.unreadable != "" {
-		return errors.New(s.unreadable)
+	if _, unreadable := s.jobs.read(home); unreadable != "" {
+		return errors.New(unreadable)
 	}
-	s.runs.Close()
+	err = s.schedule(claim)
+	s.runs.Finish()
 	err = errors.Join(err, s.carryAll())
 	for deadline := time.Now().Add(time.Minute); s.couriers.Len() > 0 && time.Now().Before(deadline) && keyed.Sleep(ctx, 20*time.Millisecond); {
 		if backlogs, _ := s.db.Backlogs(ctx); !slices.ContainsFunc(backlogs, func(b store.Backlog) bool { return b.Error == "" }) && backlogs != nil {

@@ -23,7 +23,7 @@ import (
 
 // seat is one message's view of its conversation. It is a [command.Conversation] and a [command.Chat].
 type seat struct {
-	*site
+	shift
 	arrival
 	stored store.Arrival
 	lane   store.Lane
@@ -117,7 +117,7 @@ func (c *seat) Submit(ctx context.Context, op core.Op) error {
 }
 
 func (c *seat) submit(id string, op core.Op) error {
-	defer c.relays.Wake(id, func() error { return c.relay(id) })
+	defer c.relays.Wake(id)
 	key := c.stored.Key + "#cancel" // which a second handling may not need, so it takes no number
 	if _, isCancel := op.(core.Cancel); !isCancel {
 		key = fmt.Sprint(c.stored.Key, "#", c.submitted)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,8 @@ type site struct {
 	bots       []*bot
 	host       backend.Backend // for scripts
 	scheduler
-	board board.Board
+	board   board.Board
+	opening sync.Mutex // the board
 	// door is the HTTP API, and shut says why it cannot listen.
 	door *api.Server
 	shut string
@@ -55,9 +57,8 @@ type site struct {
 	failure  string
 	backlogs []store.Backlog
 
-	// Each has one worker for each lane, session, chat, job and task.
-	lanes, relays, couriers, runs, workers keyed.Group
-	parked, received, turns                atomic.Int64
+	crews
+	parked, received, turns atomic.Int64
 }
 
 func openSite(g *gateway, home string) (_ *site, err error) {
@@ -71,12 +72,12 @@ func openSite(g *gateway, home string) (_ *site, err error) {
 	if s.rt, err = talaria.Open(g.work, talaria.Options{Home: home, Patience: cfg.Approvals.GatewayTimeout, Chats: len(g.sites) > 0}); err != nil {
 		return nil, err
 	}
-	if s.db, err = store.Open(g.work, home); err != nil {
+	if s.db, err = cfg.Store(g.work); err != nil {
 		return nil, errors.Join(err, s.rt.Close())
 	}
 	_, s.name = config.Locate(home)
 	s.log = s.rt.Log().With("component", "gateway")
-	s.lanes.Log, s.relays.Log, s.couriers.Log, s.runs.Log, s.workers.Log = s.log, s.log, s.log, s.log, s.log
+	s.hire()
 	s.office = cfg.Office(s.db, s.log)
 	s.host = local.New(&sandbox.Planner{Home: home}, false, func() []string { return secrets.Clean(os.Environ()) })
 	s.book = cfg.Jobs(s.office)
@@ -92,7 +93,7 @@ func (s *site) settings() *settings.Settings { return s.current.Load() }
 // lock tries for a moment, as others take it briefly to see whether we are there.
 func (s *site) lock() error {
 	for range 50 {
-		if unlock, err := s.db.TryLock(s.role()); unlock != nil || err != nil {
+		if unlock, err := store.TryHomeLock(s.home, s.role()); unlock != nil || err != nil {
 			if unlock != nil {
 				s.unlock = unlock
 			}
@@ -103,31 +104,33 @@ func (s *site) lock() error {
 	return errors.New("locked")
 }
 
-func (s *site) start() {
+func (s *site) start() error {
 	for _, warning := range s.rt.Warnings() {
 		s.Say("Warning: " + warning)
 	}
 	if s.Dashboard != "" {
 		s.openDoor()
-		return
+		return nil
+	} else if err := s.queue.Join(s.intake); err != nil {
+		return err
+	} else if s.queue.Shared() {
+		s.door.Elsewhere = s.drivers.Wake
+		s.Say(fmt.Sprintf("This is the node %s of the cluster at %s.", s.db.Cluster.Node, s.db.Cluster.Where()))
 	}
-	for _, p := range s.office.Enabled() {
-		b := &bot{site: s, Platform: p}
-		s.bots = append(s.bots, b)
+	for _, b := range s.bots {
 		s.listening.Go(b.listen)
 	}
-	if s.bots == nil && s == s.sites[0] && !s.door.Enabled {
+	if s.bots == nil && s == s.sites[0] && !s.door.Enabled && !s.queue.Shared() {
 		s.Say(`No chat platform is set up, so only the scheduled jobs will run. To add one: talaria gateway setup`)
 	}
 	s.openDoor()
 	s.listening.Go(func() { s.rt.Tend(s.intake) })
 	s.log.Info("started", "profile", s.name)
+	return nil
 }
 
 func (s *site) close() error {
-	for _, group := range []*keyed.Group{&s.lanes, &s.runs, &s.workers, &s.relays, &s.couriers} {
-		group.Close()
-	}
+	s.queue.Close()
 	defer s.unlock()
 	return errors.Join(s.door.Close(), s.host.Close(), s.office.Close(), s.rt.Close(), s.closeBoard(), s.db.Close())
 }
@@ -138,29 +141,36 @@ func (s *site) look(ticks int) {
 	if s.reread(); s.Dashboard != "" {
 		return
 	}
-	var err error
-	if s == s.sites[0] {
-		_, err = s.dispatch(s.settings().Kanban)
+	if ticks%second == 0 && s.shut != "" {
+		s.openDoor()
 	}
-	err = errors.Join(err, s.schedule(true), s.carryAll())
-	if ticks%second == 0 {
-		err = errors.Join(err, s.resume(ticks%minute == 0))
-		if s.shut != "" {
-			s.openDoor()
+	err := s.queue.Trouble()
+	if s.backlogs = nil; err == nil && s.queue.Leads() {
+		if s == s.sites[0] {
+			_, err = s.dispatch(s.settings().Kanban)
+		}
+		if err = errors.Join(err, s.schedule(true), s.carryAll()); ticks%second == 0 {
+			err = errors.Join(err, s.resume(ticks%minute == 0))
 		}
 	}
 	if ticks%hour == hour-1 {
 		err = errors.Join(err, s.office.Tidy(s.work))
 	}
 	if s.failure = ""; err != nil {
-		s.failure = err.Error()
+		s.failure = s.rt.Mask(err.Error())
 	}
 }
 
 func (s *site) resume(thoroughly bool) error {
 	lanes, err := s.db.WaitingLanes(s.work)
-	for _, lane := range lanes {
-		s.lanes.Ensure(lane, func() error { return s.serve(lane) })
+	err = errors.Join(err, s.lanes.Ensure(lanes...))
+	if s.queue.Shared() {
+		left, failure := s.leftRequests("")
+		sessions := make([]string, len(left))
+		for i, r := range left {
+			sessions[i] = r.Session
+		}
+		err = errors.Join(err, failure, s.drivers.Ensure(sessions...))
 	}
 	waiting, failure := s.db.Addressed(s.work)
 	var sessions []string
@@ -178,24 +188,22 @@ func (s *site) resume(thoroughly bool) error {
 		}
 		err = errors.Join(err, failure)
 	}
-	for _, id := range sessions {
-		s.relays.Ensure(id, func() error { return s.relay(id) })
-	}
-	return err
+	return errors.Join(err, s.relays.Ensure(sessions...))
 }
 
 func (s *site) carryAll() error {
 	backlogs, err := s.db.Backlogs(s.work)
-	for _, b := range backlogs {
-		s.couriers.Ensure(b.String(), func() error { return s.office.Carry(s.work, b.Target) })
+	chats := make([]string, len(backlogs))
+	for i, b := range backlogs {
+		chats[i] = b.String()
 	}
 	s.backlogs = backlogs
-	return err
+	return errors.Join(err, s.couriers.Ensure(chats...))
 }
 
 func (s *site) carry(to store.Target) {
 	to.Thread = ""
-	s.couriers.Wake(to.String(), func() error { return s.office.Carry(s.work, to) })
+	s.couriers.Wake(to.String())
 }
 
 // send stores a letter, and has it carried.

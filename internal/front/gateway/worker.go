@@ -11,7 +11,9 @@ import (
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/board"
 	"github.com/talaria/talaria/internal/clip"
+	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/keyed"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -19,27 +21,57 @@ const workerBrief = "You are the worker of one task on a board, and nobody is wa
 	"comes next can work from, or kanban_block if you need a person or an approval. Ending any other way counts as a failure. " +
 	"Other tasks cannot read a scratch workspace, so put what they need in the summary."
 
-// attempt takes a run from wherever it stands to its end. One that its worker has not ended has failed.
-func (s *site) attempt(run store.TaskRun, o board.Options) error {
+// taskLock and a task's id make the lock of its worker, which is freed when that dies.
+const taskLock = "task_"
+
+// attempt takes a task's open run from wherever it stands to its end. One that its worker has not ended has failed.
+func (s shift) attempt(task string) error {
+	if err := s.openBoard(); err != nil {
+		return err
+	}
+	held, unlock, err := s.board.Store.TryLock(s.work, taskLock+task)
+	if unlock == nil {
+		return err
+	}
+	defer unlock()
+	s.work = held
+	var run store.TaskRun
+	err = s.board.Store.ReadCards(s.work, func(c *store.Cards) error {
+		if runs := c.Runs(task); len(runs) > 0 {
+			run = runs[len(runs)-1]
+		}
+		return nil
+	})
+	if err != nil || run.Session == "" || !run.Ended.IsZero() {
+		return err
+	}
 	failure := keyed.Safely(func() error { return s.asAssignee(run) })
-	if s.work.Err() != nil {
+	if s.cutOff(failure) {
 		return nil
 	}
-	return s.board.Fail(s.work, run, clip.Ends(s.rt.Mask(failure.Error()), 1500), o)
+	return s.board.Fail(s.work, run, clip.Ends(s.rt.Mask(failure.Error()), 1500), s.settings().Kanban)
 }
 
 // asAssignee opens a runtime for the one task, so the profile need not be served, and what the worker started ends with it.
 // It always returns why the run has failed, if it is still open.
-func (s *site) asAssignee(run store.TaskRun) error {
+func (s shift) asAssignee(run store.TaskRun) error {
+	if home, err := config.Home(s.board.Root, run.Profile); err == nil && s.db.Cluster != nil {
+		if cfg, err := settings.Load(home); err == nil && cfg.Database.URL == "" { // another node would begin the task again
+			return fmt.Errorf("the profile %s is not in the cluster; run: talaria -p %[1]s db migrate-to URL", run.Profile)
+		}
+	}
 	rt, err := talaria.Open(s.work, talaria.Options{Home: s.board.Root, Profile: run.Profile})
 	if err != nil {
 		return err
 	}
 	defer rt.Close()
-	return errors.New(rt.Mask(s.drive(rt, run).Error()))
+	if err = s.drive(rt, run); errors.Is(err, store.ErrUnreachable) {
+		return err
+	}
+	return errors.New(rt.Mask(err.Error()))
 }
 
-func (s *site) drive(rt *talaria.Runtime, run store.TaskRun) error {
+func (s shift) drive(rt *talaria.Runtime, run store.TaskRun) error {
 	t, told, err := s.board.Brief(s.work, run.Task)
 	if err == nil {
 		err = s.ensureWorker(rt, t, run.Session)
@@ -77,7 +109,7 @@ func (s *site) drive(rt *talaria.Runtime, run store.TaskRun) error {
 }
 
 // stopped reports whether the task has been taken from a run.
-func (s *site) stopped(run store.TaskRun) (taken bool) {
+func (s shift) stopped(run store.TaskRun) (taken bool) {
 	_ = s.board.Store.ReadCards(s.work, func(c *store.Cards) error { // the dispatcher reports a store that fails
 		taken = c.RunOf(run.Session).Outcome == board.Stopped
 		return nil
@@ -85,7 +117,7 @@ func (s *site) stopped(run store.TaskRun) (taken bool) {
 	return taken
 }
 
-func (s *site) ensureWorker(rt *talaria.Runtime, t store.Task, id string) error {
+func (s shift) ensureWorker(rt *talaria.Runtime, t store.Task, id string) error {
 	if _, err := rt.Status(s.work, id); !errors.Is(err, talaria.ErrNoSession) {
 		return err
 	} else if rt.Tools(board.Name) == nil {

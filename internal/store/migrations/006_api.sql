@@ -7,7 +7,8 @@ CREATE TABLE api_keys (
 
 -- What the API has accepted. The text is in the session; id is its input's key.
 CREATE TABLE api_requests (
-    id        TEXT PRIMARY KEY,
+    n         INTEGER PRIMARY KEY,
+    id        TEXT NOT NULL UNIQUE,
     time      BIGINT NOT NULL,
     client    TEXT NOT NULL,
     digest    TEXT NOT NULL,   -- of the request, to tell a repeat from a reuse of its key
@@ -21,6 +22,3 @@ CREATE TABLE api_requests (
 CREATE INDEX api_requests_by_thread ON api_requests (thread, time);
 CREATE INDEX api_requests_by_session ON api_requests (session);
 CREATE INDEX api_requests_open ON api_requests (time) WHERE open;
-CREATE TRIGGER api_requests_go_with_their_session AFTER DELETE ON sessions BEGIN
-    DELETE FROM api_requests WHERE session = old.id;
-END;
