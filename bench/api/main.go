@@ -6,14 +6,10 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -23,8 +19,6 @@ import (
 	"github.com/talaria/talaria/bench/kit"
 	"github.com/talaria/talaria/internal/llm/llmtest"
 )
-
-const key = "the-key-of-the-benchmark"
 
 func main() { kit.Main(measure) }
 
@@ -47,23 +41,17 @@ func measure(ctx context.Context, binary, home string) error {
 func crowd(ctx context.Context, binary, home string, turns int) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	daemon := exec.CommandContext(ctx, binary, "gateway", "run")
-	daemon.Env = append(kit.Env(home), "API_SERVER_PORT=0", "API_SERVER_KEY="+key)
-	log, _ := daemon.StderrPipe() // nothing else has it
-	if err := daemon.Start(); err != nil {
+	daemon, err := kit.Serve(ctx, binary, home)
+	if err != nil {
 		return err
 	}
-	defer func() { cancel(); _ = daemon.Wait() }() // it is killed
-	url := ""
-	for lines := bufio.NewScanner(log); url == "" && lines.Scan(); {
-		_, url, _ = strings.Cut(lines.Text(), "listens on ")
-	}
+	defer daemon.Kill()
 	var right atomic.Int64
 	var all sync.WaitGroup
 	began := time.Now()
 	for n := range turns {
 		all.Go(func() {
-			if answer, err := ask(ctx, url, n); strings.HasPrefix(answer, fmt.Sprintf("answer-%04d\n", n)) && strings.Contains(answer, `"stop"`) {
+			if answer, err := ask(ctx, daemon, n); strings.HasPrefix(answer, fmt.Sprintf("answer-%04d\n", n)) && strings.Contains(answer, `"stop"`) {
 				right.Add(1)
 			} else {
 				fmt.Println(answer, err)
@@ -75,20 +63,10 @@ func crowd(ctx context.Context, binary, home string, turns int) error {
 	return nil
 }
 
-func ask(ctx context.Context, url string, n int) (string, error) {
+func ask(ctx context.Context, daemon *kit.Gateway, n int) (string, error) {
 	body := fmt.Sprintf(`{"stream": %t, "messages": [{"role": "user", "content": "number-%04d"}]}`, n%2 == 0, n)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/chat/completions", strings.NewReader(body))
-	if err != nil {
-		return "", err
-	}
-	req.Header.Set("Authorization", "Bearer "+key)
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	return joinPieces(string(answer)), err
+	answer, err := daemon.Complete(ctx, body)
+	return joinPieces(answer), err
 }
 
 // joinPieces puts a streamed answer's text together, before the rest.

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -118,9 +119,10 @@ func Explain(err error) error {
 	}
 	_, lost := errors.AsType[*net.OpError](err)
 	_, unconnected := errors.AsType[*pgconn.ConnectError](err)
-	lost = lost || unconnected || pgconn.SafeToRetry(err) || pgconn.Timeout(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn)
+	lost = lost || unconnected || pgconn.SafeToRetry(err) || pgconn.Timeout(err) ||
+		slices.ContainsFunc([]error{io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed}, func(kind error) bool { return errors.Is(err, kind) })
 	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered { // shutting down, starting, full, a standby, or tired of waiting for us
-		lost = strings.HasPrefix(refusal.Code, "57P") || strings.Contains("53300 25006 25P03", refusal.Code)
+		lost = strings.HasPrefix(refusal.Code, "57P") || strings.HasPrefix(refusal.Code, "08") || strings.Contains("53300 25006 25P03", refusal.Code)
 	}
 	if lost {
 		return fmt.Errorf("%w (%s); what was saved is safe, so try again when it is back", ErrUnreachable, strings.Join(strings.Fields(err.Error()), " "))
