@@ -10,6 +10,14 @@ import (
 	"github.com/talaria/talaria/internal/store"
 )
 
+// Node is this home's name in the cluster of database.url, or "" if there is none.
+func (r *Runtime) Node() string {
+	if r.store.Cluster == nil {
+		return ""
+	}
+	return r.store.Cluster.Node
+}
+
 // TryLock also learns, in a cluster, on which node the session has its files.
 func (f followed) TryLock(ctx context.Context, id string) (context.Context, func(), error) {
 	held, unlock, err := f.Store.TryLock(ctx, id)

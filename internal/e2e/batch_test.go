@@ -125,7 +125,9 @@ func TestBatchWritesHermesFiles(t *testing.T) {
 	testkit.Contains(t, u.fails(1, batch("--resume")...), "line 1 of in.jsonl is not the prompt")
 }
 
-func TestBatchResumesAfterAKill(t *testing.T) {
+func TestBatchResumesAfterAKill(t *testing.T) { eachDatabase(t, batchResumesAfterAKill) }
+
+func batchResumesAfterAKill(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obeys)
 	u.dataset(asks("«echo once >>log»"), asks("«echo once >>log; mkfifo never; cat never»"), asks("last"))

@@ -83,6 +83,10 @@ func (u *user) opening(text string) (found llmtest.Request) {
 }
 
 func TestThreeProfilesWorkThroughDependentTasksAcrossAKillAndEachIsDoneOnce(t *testing.T) {
+	eachDatabase(t, threeProfilesAcrossAKill)
+}
+
+func threeProfilesAcrossAKill(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), diligent())
 	for _, name := range []string{"coder", "critic"} {

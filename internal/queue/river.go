@@ -48,11 +48,23 @@ type node struct {
 }
 
 // Join takes jobs from a shared database, if the store is one, until intake ends.
-func (q *Queue) Join(intake context.Context) (err error) {
-	n := &node{q: q, db: q.Store.Cluster}
-	if n.db == nil {
+func (q *Queue) Join(intake context.Context) error {
+	if q.Store.Cluster == nil {
 		return nil
 	}
+	return q.connect(func(n *node) error { return n.start(intake) })
+}
+
+// Delegate has [Kind.Ensure] give work to the nodes of a shared database, and takes none. leave stands in for Close.
+func (q *Queue) Delegate() (leave func(), err error) {
+	return func() { q.node.pool.Close() }, q.connect(func(n *node) (err error) {
+		n.river, err = river.NewClient(riverpgxv5.New(n.pool), &river.Config{Schema: n.db.Schema, Logger: slog.New(warnings{q.Log.Handler()})})
+		return err
+	})
+}
+
+func (q *Queue) connect(start func(*node) error) (err error) {
+	n := &node{q: q, db: q.Store.Cluster}
 	config, _ := pgxpool.ParseConfig("") // its connection is replaced
 	config.ConnConfig, config.MaxConns = n.db.Config.Copy(), 5
 	config.ConnConfig.RuntimeParams["synchronous_commit"] = "off" // a job that is lost is made again
@@ -60,7 +72,7 @@ func (q *Queue) Join(intake context.Context) (err error) {
 		return err
 	}
 	q.node = n
-	if err = n.start(intake); err != nil {
+	if err = start(n); err != nil {
 		q.node = nil
 		n.pool.Close()
 	}

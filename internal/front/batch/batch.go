@@ -46,14 +46,17 @@ type Options struct {
 	MaxCost    float64
 	// Resume allows a Dir that holds a run. KeepAll drops no trajectory.
 	Resume, KeepAll bool
-	// Progress and Warn are called one at a time.
-	Progress func(done, total int, cost float64)
-	Warn     func(text string)
+	// Runtime is how the runtime was opened, for a cluster's nodes to do likewise.
+	Runtime talaria.Options
+	// Progress, Say and Warn are called one at a time.
+	Progress  func(done, total int, cost float64)
+	Say, Warn func(text string)
 }
 
 type run struct {
 	Options
 	rt      *talaria.Runtime
+	cluster *cluster // nil without a shared database
 	dataset *os.File
 	out     *folder
 	chances distribution
@@ -97,11 +100,21 @@ func Run(ctx context.Context, rt *talaria.Runtime, opts Options) (*Statistics, e
 		return nil, err
 	}
 	defer r.out.lock.Close()
+	if rt.Node() != "" {
+		if r.cluster, err = r.join(ctx); err != nil {
+			return nil, err
+		}
+		defer r.cluster.close()
+	}
 	if err := r.pickUp(ctx); err != nil {
 		return nil, err
 	}
 	r.work(ctx)
 	r.tidy(context.WithoutCancel(ctx))
+	if r.cluster != nil { // nodes also spend while nobody waits for them
+		spent, _ := r.usage(context.WithoutCancel(ctx), talaria.UsageQuery{Job: r.job()}) // or else the count so far stands
+		r.stats.Cost = max(r.stats.Cost, spent.Cost)
+	}
 	r.stats.Ended, r.stats.Seconds = rt.Now(), math.Round(time.Since(began).Seconds()*100)/100
 	if err := r.out.merge(&r.stats, opts.KeepAll); err != nil {
 		return nil, errors.Join(r.stop, err)
@@ -195,7 +208,7 @@ func (r *run) mayBegin(obstacle error) bool {
 
 // take runs one sample and records what came of it.
 func (r *run) take(ctx context.Context, s sample) {
-	log, fresh, err := r.play(ctx, s)
+	log, fresh, err := r.obtain(ctx, s)
 	var unwritten error
 	if err == nil {
 		t := convert(log, r.tools)

@@ -23,9 +23,8 @@ const maxBatchWorkers, maxBatchSize, maxRunName = 256, 100_000, 100
 
 type batchFlags struct {
 	batch.Options
-	runtime talaria.Options
-	name    string
-	list    bool
+	name string
+	list bool
 }
 
 func batchCommand() *cobra.Command {
@@ -46,10 +45,10 @@ func batchCommand() *cobra.Command {
 	flags.StringVar(&f.Distribution, "distribution", "default", "the toolsets: a distribution's name, or a list such as terminal,web=30")
 	flags.BoolVar(&f.list, "list_distributions", false, "list the distributions")
 	flags.StringVar(&f.Brief, "ephemeral_system_prompt", "", "`TEXT` for the system prompt that the trajectories leave out")
-	flags.StringVarP(&f.runtime.ModelName, "model", "m", "", "the model for this run")
-	flags.StringVar(&f.runtime.Provider, "provider", "", "the provider for this run")
-	flags.IntVar(&f.runtime.MaxTurns, "max_turns", 10, "the most model calls for one prompt")
-	flags.BoolVar(&f.runtime.Yolo, "yolo", false, "approve everything that would be asked about")
+	flags.StringVarP(&f.Runtime.ModelName, "model", "m", "", "the model for this run")
+	flags.StringVar(&f.Runtime.Provider, "provider", "", "the provider for this run")
+	flags.IntVar(&f.Runtime.MaxTurns, "max_turns", 10, "the most model calls for one prompt")
+	flags.BoolVar(&f.Runtime.Yolo, "yolo", false, "approve everything that would be asked about")
 	return cmd
 }
 
@@ -63,7 +62,7 @@ func (f *batchFlags) check() error {
 		return usagef("--batch_size must be from 1 to %d", maxBatchSize)
 	case f.Workers < 1 || f.Workers > maxBatchWorkers:
 		return usagef("--num_workers must be from 1 to %d", maxBatchWorkers)
-	case f.runtime.MaxTurns < 1:
+	case f.Runtime.MaxTurns < 1:
 		return usagef("--max_turns must be at least 1")
 	case f.MaxSamples < 0 || !(f.MaxCost >= 0):
 		return usagef("--max_samples and --max_cost must be above 0, or 0 for no limit")
@@ -82,9 +81,10 @@ func (f *batchFlags) run(ctx context.Context, home string, _ []string) (r report
 	}
 	bar := progressBar{live: isTerminal(os.Stderr), tenths: -1}
 	defer bar.clear()
-	f.runtime.Home, f.Dir, f.Progress, f.Warn = home, filepath.Join("data", f.name), bar.show, bar.warn
+	f.Runtime.Home, f.Dir, f.Progress, f.Warn = home, filepath.Join("data", f.name), bar.show, bar.warn
+	f.Say = bar.say
 	var stats *batch.Statistics
-	err := withRuntime(ctx, f.runtime, func(rt *talaria.Runtime) (err error) {
+	err := withRuntime(ctx, f.Runtime, func(rt *talaria.Runtime) (err error) {
 		warn(rt)
 		stats, err = batch.Run(ctx, rt, f.Options)
 		return err
@@ -137,7 +137,9 @@ func (b *progressBar) clear() {
 	}
 }
 
-func (b *progressBar) warn(text string) {
+func (b *progressBar) say(text string) {
 	b.clear()
-	fmt.Fprintln(os.Stderr, "Warning:", termtext.Safe(text))
+	fmt.Fprintln(os.Stderr, termtext.Safe(text))
 }
+
+func (b *progressBar) warn(text string) { b.say("Warning: " + text) }

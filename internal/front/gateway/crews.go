@@ -9,14 +9,16 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/front/batch"
 	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/store"
 )
 
-// crews have one worker for each lane, job, task, session and chat.
+// crews have one worker for each lane, job, task, sample, session and chat.
 type crews struct {
 	queue                                           *queue.Queue
 	lanes, runs, workers, relays, drivers, couriers *queue.Kind
+	samples                                         *queue.Kind
 }
 
 // shift is a site at one piece of work. In a cluster its work also ends when that has gone to another node.
@@ -37,6 +39,7 @@ func (s *site) hire() {
 	}
 	s.lanes, s.runs, s.workers = add("message", shift.serve), add("cron", shift.run), add("task", shift.attempt)
 	s.relays, s.drivers, s.couriers = add("chat", shift.relay), add("turn", shift.driveRequests), add("delivery", shift.deliver)
+	s.samples = add(batch.Kind, func(s shift, id string) error { return batch.Serve(s.work, s.db, s.home, id) })
 	s.relays.Near, s.drivers.Near, s.couriers.Near = s.nodeOfSession, s.nodeOfSession, s.nodeOfBot
 }
 

@@ -265,7 +265,7 @@ func (g *gateway) await(longest time.Duration) string {
 // working counts what would be cut off. A turn that waits for an answer would not.
 func (g *gateway) working() (n int) {
 	for _, s := range g.sites {
-		n += s.lanes.Len() + s.relays.Len() + s.drivers.Len() - int(s.parked.Load()) + s.runs.Len() + s.workers.Len() + s.door.Working()
+		n += s.lanes.Len() + s.relays.Len() + s.drivers.Len() - int(s.parked.Load()) + s.runs.Len() + s.workers.Len() + s.samples.Len() + s.door.Working()
 	}
 	return n
 }
