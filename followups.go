@@ -36,6 +36,10 @@ func (f followed) Append(ctx context.Context, id string, entries []core.Entry, t
 	r, now := f.r, time.Now()
 	if len(entries) == 0 {
 		return f.Store.Append(ctx, id, entries, takes)
+	} else if f.Cluster != nil {
+		if err := r.exchange(ctx, id, entries); err != nil {
+			return err
+		}
 	}
 	defer func() {
 		if err == nil {

@@ -81,13 +81,19 @@ func (r *Runtime) SaveFile(session, name string, data []byte) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	return path, textfile.Write(path, data, 0o600)
+	if err := textfile.Write(path, data, 0o600); err != nil {
+		return "", err
+	}
+	return path, r.store.Keep(context.Background(), path)
 }
 
 // ReadFile returns a file that a session wants to send out. It must be one that the session's
 // tools could read unasked, and hold no known secret. A guest's must be the session's own.
 func (r *Runtime) ReadFile(ctx context.Context, session, name string) ([]byte, error) {
 	state, err := r.store.Load(ctx, session, 0)
+	if err == nil {
+		err = r.store.FetchOutputs(ctx, session)
+	}
 	if err != nil {
 		return nil, err
 	}

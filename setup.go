@@ -64,6 +64,8 @@ func (r *Runtime) Create(ctx context.Context, opts SessionOptions) (string, erro
 		return "", fmt.Errorf("the id %q must be up to 100 letters, digits, - and _", opts.ID)
 	} else if opts.Like != "" {
 		return r.createLike(ctx, opts)
+	} else if err := r.store.PullFiles(ctx); err != nil {
+		return "", err
 	}
 	model, err := r.Model(ctx, "")
 	if err != nil {

@@ -32,6 +32,9 @@ func (f followed) TryLock(ctx context.Context, id string) (context.Context, func
 }
 
 func (r *Runtime) arrive(ctx context.Context, id string) error {
+	if err := r.gather(ctx, id); err != nil {
+		return err
+	}
 	before, err := r.store.Whereabouts(ctx, id)
 	if err != nil {
 		return err

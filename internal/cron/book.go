@@ -28,6 +28,10 @@ type Book struct {
 
 func (b Book) zone() string { return cmp.Or(b.Zone, hostZone()) }
 
+func (b Book) rewrite(ctx context.Context, change func([]Job) ([]Job, error)) error {
+	return b.Store.ChangeFiles(ctx, func() error { return rewrite(ctx, b.Home, change) })
+}
+
 // Entry is a job and where it stands.
 type Entry struct {
 	Job
@@ -38,6 +42,9 @@ type Entry struct {
 // It loads them second, or an edit that came between would be taken back.
 func (b Book) Entries(ctx context.Context, load func() ([]Job, error)) ([]Entry, error) {
 	stored, err := b.Store.Schedules(ctx)
+	if err == nil {
+		err = b.Store.PullFiles(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +135,7 @@ func Find(jobs []Job, name string) (int, error) {
 const keptOutputs = 100
 
 func (b Book) outputs(job string) []string {
+	_ = b.Store.Fetch(context.Background(), "cron/output/"+job+"/") // or else this node's must do
 	names, _ := filepath.Glob(filepath.Join(b.Home, "cron", "output", job, "*.md"))
 	return names
 }
@@ -139,9 +147,13 @@ func (b Book) SaveOutput(job string, began time.Time, text string) error {
 		return err
 	}
 	for old := b.outputs(job); len(old) >= keptOutputs; old = old[1:] {
-		_ = os.Remove(old[0]) // the next run tries again
+		_ = b.Store.Discard(context.Background(), old[0]) // the next run tries again
 	}
-	return textfile.Write(filepath.Join(dir, outputName(began)), []byte(text), 0o600)
+	file := filepath.Join(dir, outputName(began))
+	if err := textfile.Write(file, []byte(text), 0o600); err != nil {
+		return err
+	}
+	return b.Store.Keep(context.Background(), file)
 }
 
 func outputName(began time.Time) string { return began.Local().Format("2006-01-02_15-04-05") + ".md" }
@@ -151,7 +163,9 @@ func (b Book) Output(run store.Run) string {
 	if run.State != "ok" {
 		return ""
 	}
-	data, _ := textfile.Read(filepath.Join(b.Home, "cron", "output", run.Job, outputName(run.Began)), 4<<20) // as good as none
+	name := "cron/output/" + run.Job + "/" + outputName(run.Began)
+	_ = b.Store.Fetch(context.Background(), name)
+	data, _ := textfile.Read(filepath.Join(b.Home, name), 4<<20) // as good as none
 	return textfile.Clean(data)
 }
 

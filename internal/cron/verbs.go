@@ -73,7 +73,7 @@ func (b Book) Do(ctx context.Context, r Request) (value any, text string, err er
 
 func (b Book) change(ctx context.Context, r Request) (any, string, error) {
 	var j Job
-	err := rewrite(ctx, b.Home, func(jobs []Job) (_ []Job, err error) {
+	err := b.rewrite(ctx, func(jobs []Job) (_ []Job, err error) {
 		i := slices.IndexFunc(jobs, func(old Job) bool { return old.ID == r.ID })
 		if r.Action != "create" {
 			if i, err = Find(jobs, r.Job); err != nil {

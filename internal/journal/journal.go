@@ -68,7 +68,7 @@ func (j *Journal) Locked(ctx context.Context, fn func() error) error {
 		return err
 	}
 	defer lock.Close()
-	return fn()
+	return j.Store.ChangeFiles(ctx, fn)
 }
 
 // Do plans a change from the files as they are now, and makes or proposes it.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
@@ -43,7 +44,11 @@ type Person struct {
 }
 
 // Book is the pairings of one platform in one home.
-type Book struct{ Home, Platform string }
+type Book struct {
+	Home, Platform string
+	// Store shares changes with other nodes. Reading needs none.
+	Store *store.Store
+}
 
 func (b Book) path(name string) string { return filepath.Join(b.Home, "platforms", "pairing", name) }
 
@@ -79,8 +84,12 @@ type files struct {
 	limits            map[string]float64
 }
 
-// update saves what change leaves, also if it fails: a wrong code counts.
 func (b Book) update(ctx context.Context, change func(files) error) error {
+	return b.Store.ChangeFiles(ctx, func() error { return b.rewrite(ctx, change) })
+}
+
+// rewrite saves what change leaves, also if it fails: a wrong code counts.
+func (b Book) rewrite(ctx context.Context, change func(files) error) error {
 	if err := os.MkdirAll(b.path(""), 0o700); err != nil {
 		return err
 	}

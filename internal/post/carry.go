@@ -134,7 +134,7 @@ func (o *Office) Carry(ctx context.Context, to store.Target) error {
 			return err
 		}
 		for i := 0; l.State == store.Sent && i < len(Read(l).Files); i++ {
-			_ = os.Remove(o.parcel(l.Key, i)) // or else Tidy will
+			_ = o.Store.Discard(ctx, o.parcel(l.Key, i)) // or else Tidy will
 		}
 		keyed.Sleep(ctx, wait)
 	}
@@ -163,6 +163,11 @@ func (o *Office) awaitOpen(ctx context.Context, line *Line, l *store.Letter, hel
 // deliver goes on from the part that the letter has reached.
 func (o *Office) deliver(ctx context.Context, line *Line, l *store.Letter) (err error) {
 	c, traits := Read(*l), line.Traits()
+	if c.Files != nil {
+		if err := o.Store.Fetch(ctx, "outbox/"+digest(l.Key)); err != nil {
+			return err
+		}
+	}
 	var enclosed []channel.File
 	if traits.Letters && c.Quiet && c.Files == nil {
 		return nil

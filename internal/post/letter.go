@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,6 +98,8 @@ func (o *Office) Seal(key string, to store.Target, c Content) (store.Letter, err
 			return store.Letter{}, err
 		} else if err := textfile.Write(o.parcel(key, i), f.Data, 0o600); err != nil {
 			return store.Letter{}, err
+		} else if err := o.Store.Keep(context.Background(), o.parcel(key, i)); err != nil {
+			return store.Letter{}, err
 		}
 	}
 	body, err := json.Marshal(c)
@@ -130,5 +133,5 @@ func (o *Office) Tidy(ctx context.Context) error {
 			_ = os.Remove(path) // the next tidying tries again
 		}
 	}
-	return o.Store.Forget(ctx, week, time.Now().AddDate(0, 0, -30))
+	return errors.Join(o.Store.TidySaved(ctx), o.Store.Forget(ctx, week, time.Now().AddDate(0, 0, -30)))
 }

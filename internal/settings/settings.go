@@ -212,7 +212,11 @@ func (s *Settings) Store(ctx context.Context) (*store.Store, error) {
 	if name := config.Unset(s.Database.URL); name != "" {
 		return nil, fmt.Errorf("database.url needs the variable %s; set it in .env", name)
 	}
-	return store.Open(ctx, s.Home, strings.TrimSpace(s.Database.URL))
+	db, err := store.Open(ctx, s.Home, strings.TrimSpace(s.Database.URL))
+	if err != nil || db.Cluster == nil {
+		return db, err
+	}
+	return s.join(ctx, db)
 }
 
 // OpenStore is Store for a home whose settings have not been read.

@@ -127,7 +127,9 @@ func (l Library) Load(ctx context.Context, s Skill, session string) (string, err
 	for _, prefix := range []string{"HERMES", "TALARIA"} {
 		body = strings.NewReplacer("${"+prefix+"_SKILL_DIR}", s.Dir, "${"+prefix+"_SESSION_ID}", session).Replace(body)
 	}
-	_ = changeUsage(ctx, l.Journal.Home, s.Name, func(r record) { r.count("use_count", "last_used_at") }) // a skill must load on a full disk too
+	_ = l.Journal.Store.ChangeFiles(ctx, func() error { // a skill must load on a full disk too
+		return changeUsage(ctx, l.Journal.Home, s.Name, func(r record) { r.count("use_count", "last_used_at") })
+	})
 	return fmt.Sprintf("<skill name=%q>\n%s\n\n%s\n</skill>", s.Name, strings.Join(about, "\n"), body), nil
 }
 

@@ -38,7 +38,10 @@ func (s *Store) Delete(ctx context.Context, ids []string) error {
 		return newest, err
 	}
 	if s.Cluster != nil {
-		_, err := remove()
+		err := s.discardOutputs(ctx, ids)
+		if err == nil {
+			_, err = remove()
+		}
 		return err
 	} else if err := s.index.Remove(ctx, list, remove); err != nil {
 		return s.explain(err)

@@ -35,6 +35,7 @@ type Store struct {
 	Warning string
 	// Cluster is nil for SQLite.
 	Cluster *postgres.DB
+	mirror
 
 	db    *sql.DB
 	home  string
@@ -92,7 +93,7 @@ func at(home, path string) *Store {
 // Close closes the database.
 func (s *Store) Close() error {
 	if s.Cluster != nil {
-		return errors.Join(s.flush(context.Background()), s.Cluster.Close())
+		return errors.Join(s.leave(), s.flush(context.Background()), s.Cluster.Close())
 	}
 	s.indexing.Wait()
 	return errors.Join(s.flush(context.Background()), s.db.Close())

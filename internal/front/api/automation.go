@@ -40,7 +40,7 @@ func (c *call) automationPairings(platform string) (pairing.Book, error) {
 	if _, known := c.Jobs.Lookup(platform); !known {
 		return pairing.Book{}, invalid("there is no platform %.100q; name one such as telegram", platform)
 	}
-	return pairing.Book{Home: c.Runtime.Home(), Platform: platform}, nil
+	return pairing.Book{Home: c.Runtime.Home(), Platform: platform, Store: c.Jobs.Store}, nil
 }
 
 func (c *call) automationAdmit(in struct {

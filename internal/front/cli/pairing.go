@@ -14,7 +14,6 @@ import (
 	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/pairing"
-	"github.com/talaria/talaria/internal/settings"
 )
 
 func pairingCommand() *cobra.Command {
@@ -25,7 +24,7 @@ func pairingCommand() *cobra.Command {
 			if err != nil {
 				return report{}, err
 			}
-			text, err := run(ctx, b, pairing.Book{Home: b.Home, Platform: p.Name}, args[1])
+			text, err := run(ctx, b, pairing.Book{Home: b.Home, Platform: p.Name, Store: b.Store}, args[1])
 			return report{text, text}, err
 		})
 	}
@@ -34,22 +33,22 @@ func pairingCommand() *cobra.Command {
 		return fmt.Sprintf("%s (%s) is now %s.", person.Name, person.User, map[bool]string{true: "an owner", false: "a member, with no shell and no files"}[asOwner]), err
 	})
 	approve.Flags().BoolVar(&asOwner, "owner", false, "let them run commands, approve and change settings")
-	return group("pairing", "Let people in who have written to a bot", withSettings("list", "List who waits, and who is in", listPairings), approve,
+	return group("pairing", "Let people in who have written to a bot", withJobs("list", "List who waits, and who is in", listPairings), approve,
 		onBook("revoke PLATFORM USER", "Shut someone out again", func(ctx context.Context, _ cron.Book, book pairing.Book, user string) (string, error) {
 			return user + " is no longer paired.", book.Revoke(ctx, user)
 		}),
-		withSettings("clear-pending", "Drop every request that waits", func(ctx context.Context, cfg *settings.Settings, _ []string) (_ report, err error) {
-			for _, p := range cfg.Post().All() {
-				err = errors.Join(err, pairing.Book{Home: cfg.Home, Platform: p.Name}.Clear(ctx))
+		withJobs("clear-pending", "Drop every request that waits", func(ctx context.Context, b cron.Book, _ []string) (_ report, err error) {
+			for _, p := range b.All() {
+				err = errors.Join(err, pairing.Book{Home: b.Home, Platform: p.Name, Store: b.Store}.Clear(ctx))
 			}
 			return report{true, "No request waits now."}, err
 		}))
 }
 
-func listPairings(_ context.Context, cfg *settings.Settings, _ []string) (_ report, err error) {
+func listPairings(_ context.Context, b cron.Book, _ []string) (_ report, err error) {
 	all, lines := map[string]any{}, []string{}
-	for _, p := range cfg.Post().All() {
-		book := pairing.Book{Home: cfg.Home, Platform: p.Name}
+	for _, p := range b.All() {
+		book := pairing.Book{Home: b.Home, Platform: p.Name}
 		pending, err1 := book.Pending()
 		approved, err2 := book.Approved()
 		all[p.Name], err = map[string]any{"pending": pending, "approved": approved}, errors.Join(err, err1, err2)

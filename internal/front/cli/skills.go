@@ -20,6 +20,7 @@ import (
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/skills/hub"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/termtext"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -48,7 +49,16 @@ func withHub(use, short string, run func(context.Context, hub.Hub, []string) (re
 		if err = cmp.Or(err, os.MkdirAll(filepath.Join(home, "locks"), 0o700)); err != nil {
 			return report{}, err
 		}
-		return run(ctx, hub.Hub{Library: cfg.Library(nil), HTTP: http.DefaultClient}, args)
+		var db *store.Store // only to share them
+		if cfg.Database.URL != "" {
+			shared, err := cfg.Store(ctx)
+			if err != nil {
+				return report{}, err
+			}
+			db = shared
+			defer db.Close()
+		}
+		return run(ctx, hub.Hub{Library: cfg.Library(db), HTTP: http.DefaultClient}, args)
 	})
 }
 

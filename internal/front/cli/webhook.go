@@ -63,6 +63,9 @@ func subscribeCommand() *cobra.Command {
 			_, err = command.SetConfig(ctx, b.Home, "platforms.webhook.enabled", "true")
 		}
 		text := fmt.Sprintf("URL:    %s\nSecret: %s\n\nThe gateway serves it, in plain HTTP: give the other service the address of a TLS proxy or tunnel in front of it.\nTo try it: talaria webhook test %s", hooks.URL(name), r.Secret, name)
+		if b.Store.Cluster != nil {
+			text += "\nA route holds a secret, so it is not shared: copy " + webhook.File + " to the other nodes' homes."
+		}
 		return report{map[string]string{"url": hooks.URL(name), "secret": r.Secret}, text}, err
 	})
 	cmd.Aliases = []string{"add"}

@@ -55,6 +55,7 @@ func (b *bot) roleOf(m channel.Message) role {
 	case m.Self, b.names(cmp.Or(admins, allowed), m.User, m.Alias):
 		return owner
 	}
+	_ = b.db.PullFiles(b.work) // while the database is away, no message is taken anyway
 	paired, err := pairing.Book{Home: b.home, Platform: b.Name}.Approved()
 	if err != nil {
 		b.log.Warn("the pairings cannot be read", "error", err)
@@ -99,7 +100,7 @@ func (b *bot) turnAway(ctx context.Context, m arrival) error {
 	if !m.Direct || m.Pressed != "" || m.User == "" || !b.pairs() {
 		return nil
 	}
-	code, err := pairing.Book{Home: b.home, Platform: b.Name}.Request(ctx, pairing.Person{User: m.User, Name: fmt.Sprintf("%.80s", m.UserName), Chat: m.Chat})
+	code, err := pairing.Book{Home: b.home, Platform: b.Name, Store: b.db}.Request(ctx, pairing.Person{User: m.User, Name: fmt.Sprintf("%.80s", m.UserName), Chat: m.Chat})
 	if code == "" || err != nil {
 		return nil // a file that is wrong has been logged, and must not hold up the others' messages
 	}

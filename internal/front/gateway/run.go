@@ -51,6 +51,9 @@ func (s shift) run(id string) error {
 	if len(newest) == 0 || !newest[0].Ended.IsZero() || s.intake.Err() != nil {
 		return err
 	}
+	if err := s.db.PullFiles(s.work); err != nil {
+		return err
+	}
 	run, output := newest[0], ""
 	job, found := s.definition(run)
 	if !found {

@@ -62,6 +62,9 @@ func (s *site) readEntries() (err error) {
 // schedule claims the slots that are due, if asked to, and sees that each open run has a worker.
 func (s *site) schedule(claim bool) error {
 	open, err := s.db.OpenRuns(s.work)
+	if err == nil {
+		err = s.db.PullFiles(s.work)
+	}
 	if err == nil && stampOf(cron.Path(s.home)) != s.entriesOf {
 		err = s.readEntries()
 	}

@@ -108,6 +108,9 @@ func (s *site) start() error {
 	for _, warning := range s.rt.Warnings() {
 		s.Say("Warning: " + warning)
 	}
+	if s.db.Cluster != nil {
+		s.listening.Go(func() { s.db.KeepSyncing(s.intake) })
+	}
 	if s.Dashboard != "" {
 		s.openDoor()
 		return nil
