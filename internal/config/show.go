@@ -14,7 +14,7 @@ import (
 )
 
 var secretName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(key|token|secret|password|authorization|cookie|account_json)$`)
+	return regexp.MustCompile(`(?i)(key|token|secret|password|authorization|cookie|account_json|^database\.url)$`)
 })
 
 // IsSecret reports whether a setting's or a variable's name suggests a credential.

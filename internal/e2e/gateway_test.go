@@ -187,7 +187,9 @@ func TestHealthTellsOfAConflictAndSettingsAreTakenUpWhileRunning(t *testing.T) {
 	testkit.Equal(t, w.lastRequest().Model, "newer")
 }
 
-func TestShutdownWaitsForTheRunningTurn(t *testing.T) {
+func TestShutdownWaitsForTheRunningTurn(t *testing.T) { eachDatabase(t, shutdownWaits) }
+
+func shutdownWaits(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging()).up()
 	w.dm(1, "run echo > begun; "+until("go")+"; echo finished-$((1+1))")

@@ -73,7 +73,7 @@ func newUser(t *testing.T, format string, script llmtest.Script) *user {
 	if !sandbox.HasNamespaces() { // what it would say and ask is not what these tests are about
 		testkit.Write(t, u.home, "config.yaml", unconfined+"\n"+testkit.Read(u.home, "config.yaml"))
 	}
-	if os.Getenv("TALARIA_TEST_DATABASE") == "postgres" || strings.Contains(t.Name(), "/postgres") {
+	if strings.Contains(t.Name(), "/postgres") {
 		u.configure(fmt.Sprintf("database: {url: %q}", database(t)))
 	}
 	return u

@@ -57,12 +57,13 @@ func (e *Engine) drive(ctx context.Context, id string, g goal) error {
 	d := &driver{Engine: e, id: id, wake: wake}
 
 	for ctx.Err() == nil {
-		if err := d.catchUp(ctx); err != nil {
+		inbox, err := d.Store.Inbox(ctx, id) // first, or another driver could move an input between the two reads
+		if err = cmp.Or(err, d.catchUp(ctx)); err != nil {
 			return err
 		}
-		step, err := d.next(ctx)
-		if err != nil || g.reached(&d.state, step) {
-			return err
+		step := session.Next(&d.state, inbox, d.Now(), d.maxSteps())
+		if g.reached(&d.state, step) {
+			return nil
 		}
 		if _, waits := step.(session.Wait); !waits && !g.byOthers {
 			if worked, err := d.tryWork(ctx, g); err != nil {

@@ -41,7 +41,7 @@ func (h *home) sessions(ctx context.Context) (err error) {
 		return err
 	}
 	var ours *store.Store
-	if _, missing := os.Stat(filepath.Join(h.to, store.File)); !h.DryRun || missing == nil {
+	if _, missing := os.Stat(filepath.Join(h.to, store.File)); !h.DryRun || missing == nil || settings.SharesDatabase(h.to) {
 		if ours, err = settings.OpenStore(ctx, h.to); err != nil {
 			return err
 		}

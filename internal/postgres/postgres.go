@@ -112,6 +112,11 @@ func (db *DB) Where() string {
 	return fmt.Sprintf("%s:%d/%s", db.Config.Host, db.Config.Port, db.Config.Database)
 }
 
+// String names the schema too.
+func (db *DB) String() string {
+	return fmt.Sprintf("PostgreSQL at %s (schema %s)", db.Where(), db.Schema)
+}
+
 // Explain wraps [ErrUnreachable] around an error of the connection.
 func Explain(err error) error {
 	if err == nil || errors.Is(err, ErrUnreachable) {
@@ -122,6 +127,9 @@ func Explain(err error) error {
 	lost = lost || unconnected || pgconn.SafeToRetry(err) || pgconn.Timeout(err) ||
 		slices.ContainsFunc([]error{io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed}, func(kind error) bool { return errors.Is(err, kind) })
 	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered { // shutting down, starting, full, a standby, or tired of waiting for us
+		if refusal.Code == "54000" {
+			return fmt.Errorf("%w; a key or an id may have 2,000 bytes, so use a shorter one", err)
+		}
 		lost = strings.HasPrefix(refusal.Code, "57P") || strings.HasPrefix(refusal.Code, "08") || strings.Contains("53300 25006 25P03", refusal.Code)
 	}
 	if lost {
@@ -145,13 +153,18 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 type conn struct{ *stdlib.Conn }
 
-// CheckNamedValue replaces what SQLite takes in a text, and PostgreSQL refuses.
+// Text replaces what SQLite takes in a text, and PostgreSQL refuses.
+func Text(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// CheckNamedValue makes each argument one that PostgreSQL takes.
 func (conn) CheckNamedValue(arg *driver.NamedValue) error {
 	switch value := arg.Value.(type) {
 	case Readable:
 		arg.Value = []byte(value)
 	case string:
-		arg.Value = strings.ReplaceAll(strings.ToValidUTF8(value, "\uFFFD"), "\x00", "\uFFFD")
+		arg.Value = Text(value)
 	case *string, driver.Valuer:
 		plain, err := driver.DefaultParameterConverter.ConvertValue(value)
 		arg.Value = plain

@@ -15,6 +15,7 @@ import (
 	"github.com/talaria/talaria/internal/auth"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/memory/remote"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -154,6 +155,9 @@ func (r Root) Rename(name, to string) error {
 	from, err := r.idle(name)
 	if err != nil {
 		return err
+	} else if settings.SharesDatabase(from) {
+		return fmt.Errorf("every machine finds this profile's data in PostgreSQL by its name, so nothing was renamed. Stop them all, rename the schema that "+
+			"\"talaria -p %s db show\" names with ALTER SCHEMA (a - in a profile's name is __ there), and rename the folder %s on each", name, from)
 	}
 	home, err := r.free(to)
 	if err == nil {

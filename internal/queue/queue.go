@@ -48,10 +48,15 @@ func (q *Queue) Add(name string, do func(ctx context.Context, key string) error)
 // Wake starts the work for a key. If that is running, it will run once more.
 func (k *Kind) Wake(key string) {
 	if n := k.queue.node; n == nil {
-		k.local.Wake(key, func() error { return k.do(k.queue.Work, key) })
+		k.WakeHere(key)
 	} else if err := n.wake(k, key); err != nil {
 		k.queue.Log.Warn("work was not queued, and will be later", "work", k.lock(key), "error", err)
 	}
+}
+
+// WakeHere is Wake in this process, whatever other nodes do.
+func (k *Kind) WakeHere(key string) {
+	k.local.Wake(key, func() error { return k.do(k.queue.Work, key) })
 }
 
 // Ensure starts the work for each key, unless that is running.

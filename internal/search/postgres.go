@@ -20,9 +20,23 @@ type Table struct {
 
 // Add puts a text in.
 func (Table) Add(ctx context.Context, tx *sql.Tx, doc Doc) error {
-	_, err := tx.ExecContext(ctx, "INSERT INTO texts VALUES ($1, $2) ON CONFLICT DO NOTHING", doc.ID, spaced(doc.Text)+"_"+strings.Join(doc.Tags, " _"))
+	_, err := tx.ExecContext(ctx, "INSERT INTO texts VALUES ($1, $2) ON CONFLICT DO NOTHING", doc.ID, doc.words())
 	return err
 }
+
+// Fill puts in texts until next returns nil.
+func (Table) Fill(ctx context.Context, tx pgx.Tx, next func() (*Doc, error)) error {
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{"texts"}, []string{"entry", "words"}, pgx.CopyFromFunc(func() ([]any, error) {
+		doc, err := next()
+		if doc == nil {
+			return nil, err
+		}
+		return []any{doc.ID, doc.words()}, nil
+	}))
+	return err
+}
+
+func (doc Doc) words() string { return spaced(doc.Text) + "_" + strings.Join(doc.Tags, " _") }
 
 // Search is as [Index.Search].
 func (t Table) Search(ctx context.Context, q Query) ([]Hit, error) {

@@ -40,7 +40,7 @@ func indexOf(t testing.TB, texts ...string) *Index {
 	return &Index{Path: dir + "/search.db", LockPath: dir + "/lock", Source: (*list)(&texts)}
 }
 
-func find(t testing.TB, x *Index, q Query) (ids []int64) {
+func find(t testing.TB, x searcher, q Query) (ids []int64) {
 	q.Limit = cmp.Or(q.Limit, 10)
 	hits, err := x.Search(t.Context(), q)
 	testkit.OK(t, err)
@@ -60,8 +60,7 @@ var samples = []string{
 	"To be OR NOT to be; C++ is an option",
 }
 
-func TestQueries(t *testing.T) {
-	x := indexOf(t, samples...)
+func testQueries(t *testing.T, x searcher) {
 	for query, want := range map[string][]int64{
 		"lose their cents": {1, 2}, `"lose their cents"`: {1}, "“their cents”": {2, 1}, `"cents lose"`: nil,
 		"invoic*": {1}, "ro*": {1}, `"lose the"*`: {1}, "userprof": {3}, "SERPROFILE id": {3}, "app.conf": {3}, "pp.config.t": {3}, "chat-send": {3},
@@ -81,12 +80,12 @@ func TestQueries(t *testing.T) {
 	testkit.Fails(t, err, "limit")
 }
 
-func TestOldMatchIsFoundBehindManyNearMisses(t *testing.T) {
+func testOldMatchIsFoundBehindManyNearMisses(t *testing.T, of func(...string) searcher) {
 	texts := []string{strings.Repeat("padding ", 100) + "the reconfigured kestrel flies " + strings.Repeat("padding ", 100)}
 	for i := range 500 {
 		texts = append(texts, fmt.Sprintf("flies the config%d", i))
 	}
-	x := indexOf(t, texts...)
+	x := of(texts...)
 	for _, query := range []string{"config kestrel", `"kestrel flies"`, "recon* flies", "figur"} {
 		hits, err := x.Search(t.Context(), Query{Text: query, Limit: 5})
 		testkit.OK(t, err)

@@ -22,7 +22,11 @@ func Named(name string) bool {
 // AddVariable makes a variable's value known if it is a secret, and any password in a URL.
 // In a file that is kept for secrets, every value is one unless its name says otherwise.
 func (m *Masker) AddVariable(name, value string, kept bool) {
-	if u, err := url.Parse(value); err == nil && u.User != nil {
+	u, err := url.Parse(value)
+	if err == nil {
+		m.Add(name, u.Query().Get("password"))
+	}
+	if err == nil && u.User != nil {
 		password, _ := u.User.Password()
 		_, written, _ := strings.Cut(value[:max(strings.LastIndexByte(value, '@'), 0)], "//")
 		user, spelt, _ := strings.Cut(written, ":")

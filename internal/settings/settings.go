@@ -228,6 +228,19 @@ func OpenStore(ctx context.Context, home string) (*store.Store, error) {
 	return s.Store(ctx)
 }
 
+// SharesDatabase reports whether a home's settings name a PostgreSQL, whatever else is wrong with them.
+func SharesDatabase(home string) bool {
+	var named struct {
+		Database struct {
+			URL string `yaml:"url"`
+		} `yaml:"database"`
+	}
+	if files, err := config.Load(home); err == nil {
+		_, _ = files.Decode(&named) // Load reports mistakes
+	}
+	return named.Database.URL != ""
+}
+
 // Journal returns the record of what the agent learns in this home.
 func (s *Settings) Journal(db *store.Store) *journal.Journal {
 	return &journal.Journal{Home: s.Home, Store: db, Kinds: map[string]func() journal.Edit{

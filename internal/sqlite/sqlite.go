@@ -84,6 +84,9 @@ func IsFull(err error) bool {
 	return hasCode(err, codes.SQLITE_FULL, codes.SQLITE_IOERR_WRITE, codes.SQLITE_IOERR_SHMSIZE, codes.SQLITE_IOERR_SHMOPEN)
 }
 
+// IsBusy reports whether an error says that another process has the file.
+func IsBusy(err error) bool { return hasCode(err, codes.SQLITE_BUSY) }
+
 // IsDamage reports whether an error says that the file is corrupt.
 func IsDamage(err error) bool { return hasCode(err, codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB) }
 

@@ -86,5 +86,5 @@ func (s *Store) Decisions(ctx context.Context, limit int) ([]Decision, error) {
 		err = rows.Scan(&at, &d.Session, &d.Tool, &d.Outcome, &d.Reason)
 		d.Time = time.UnixMilli(at)
 		return d, err
-	}, "SELECT time, sessions.id, tool, outcome, reason FROM decisions JOIN sessions ON n = session ORDER BY decisions.id DESC LIMIT $1", limit)
+	}, "SELECT time, sessions.id, tool, outcome, reason FROM decisions JOIN sessions ON n = session ORDER BY decisions.id DESC LIMIT $1", uint32(limit))
 }

@@ -27,7 +27,7 @@ func (s *Store) Delete(ctx context.Context, ids []string) error {
 		newest = math.MaxInt64
 		for some := range slices.Chunk(ids, 50) { // short transactions let other writers in
 			err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-				left, err := deleteRows(ctx, tx, some)
+				left, err := s.deleteRows(ctx, tx, some)
 				newest = min(newest, left)
 				return err
 			})
@@ -57,11 +57,11 @@ func (s *Store) Delete(ctx context.Context, ids []string) error {
 	return err
 }
 
-func deleteRows(ctx context.Context, tx *sql.Tx, ids []string) (newest int64, err error) {
+func (s *Store) deleteRows(ctx context.Context, tx *sql.Tx, ids []string) (newest int64, err error) {
 	for _, id := range ids {
 		var setup string
 		if err = tx.QueryRowContext(ctx, "DELETE FROM sessions WHERE id = $1 RETURNING setup", id).Scan(&setup); err == nil {
-			err = errors.Join(dropSetup(ctx, tx, setup), statement("DELETE FROM api_requests WHERE session = $1", id)(ctx, tx))
+			err = errors.Join(s.dropSetup(ctx, tx, setup), statement("DELETE FROM api_requests WHERE session = $1", id)(ctx, tx))
 		}
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return 0, err

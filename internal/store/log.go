@@ -168,5 +168,5 @@ func (s *Store) Around(ctx context.Context, session string, seq int64, n int) ([
 // RecentMessages returns those of a source's sessions, newest first.
 func (s *Store) RecentMessages(ctx context.Context, source string, limit int) ([]core.Entry, error) {
 	return query(ctx, s, scanEntry, "SELECT "+entryColumns+` FROM entries WHERE kind = 'message'
-		AND session IN (SELECT n FROM sessions WHERE source = $1 ORDER BY updated DESC LIMIT 200) ORDER BY id DESC LIMIT $2`, source, limit)
+		AND session IN (SELECT n FROM sessions WHERE source = $1 ORDER BY updated DESC NULLS LAST LIMIT 200) ORDER BY id DESC LIMIT $2`, source, limit)
 }

@@ -52,7 +52,7 @@ func (s *Store) Letter(ctx context.Context, key string) (Letter, error) {
 
 // Letters returns those whose keys begin alike.
 func (s *Store) Letters(ctx context.Context, prefix string) ([]Letter, error) {
-	return s.letters(ctx, "key >= $1 AND key < $1 || '~'", prefix)
+	return s.letters(ctx, "key >= $1 AND key < $1 || '~' ORDER BY key", prefix)
 }
 
 // NextLetter returns the oldest that waits for a chat or its threads. Its ID is 0 if there is none.

@@ -20,8 +20,17 @@ import (
 // ErrUnreachable is wrapped by the errors that pass once a shared database is back.
 var ErrUnreachable = postgres.ErrUnreachable
 
-// openShared gives each profile a schema of its own, so that they may have the same URL.
 func openShared(ctx context.Context, home, url string) (*Store, error) {
+	s, err := connect(ctx, home, url)
+	if err != nil {
+		return nil, fmt.Errorf("database.url: %w", err)
+	}
+	s.Warning = s.leftBehind(ctx)
+	return s, nil
+}
+
+// connect gives each profile a schema of its own, so that they may have the same URL.
+func connect(ctx context.Context, home, url string) (*Store, error) {
 	suffix := ""
 	root, profile := config.Locate(home)
 	if profile != config.DefaultProfile {
@@ -31,7 +40,7 @@ func openShared(ctx context.Context, home, url string) (*Store, error) {
 	node := fmt.Sprintf("%s-%.3x", host, sha256.Sum256([]byte(root)))
 	db, err := postgres.Open(url, suffix, node, func(db *postgres.DB) error { return migrateShared(ctx, db) })
 	if err != nil {
-		return nil, fmt.Errorf("database.url: %w", err)
+		return nil, err
 	}
 	return &Store{Cluster: db, db: db.DB, home: home}, nil
 }

@@ -95,9 +95,9 @@ func (s *Store) OpenRuns(ctx context.Context) ([]Run, error) { return s.runs(ctx
 // Runs returns a job's newest, or with "" those of all.
 func (s *Store) Runs(ctx context.Context, job string, limit int) ([]Run, error) {
 	if job == "" {
-		return s.runs(ctx, "TRUE ORDER BY id DESC LIMIT $1", limit)
+		return s.runs(ctx, "TRUE ORDER BY id DESC LIMIT $1", uint32(limit))
 	}
-	return s.runs(ctx, "job = $1 ORDER BY id DESC LIMIT $2", job, limit)
+	return s.runs(ctx, "job = $1 ORDER BY id DESC LIMIT $2", job, uint32(limit))
 }
 
 // SaveRun records a run's progress. The letters that tell of its end are stored with it.

@@ -81,7 +81,7 @@ func (s *Store) Create(ctx context.Context, id string, setup core.Setup, now tim
 func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) error {
 	setup := entries[0].Body.(core.Setup)
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		hash, err := keepSetup(ctx, tx, setup)
+		hash, err := s.keepSetup(ctx, tx, setup)
 		if err == nil {
 			err = tx.QueryRowContext(ctx, `INSERT INTO sessions (id, setup, source, parent, next, dir, model, title, named, created, updated)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING n`, row.ID, hash, setup.Source, setup.Parent, row.Next, setup.Dir, setup.Model,
@@ -101,24 +101,24 @@ func (s *Store) Put(ctx context.Context, row Session, entries []core.Entry) erro
 func (s *Store) Adopt(ctx context.Context, id string, setup core.Setup) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		var old string
-		err := tx.QueryRowContext(ctx, "SELECT setup FROM sessions WHERE id = $1 AND dir = ''", id).Scan(&old)
+		err := tx.QueryRowContext(ctx, "SELECT setup FROM sessions WHERE id = $1 AND dir = ''"+s.either("", " FOR NO KEY UPDATE"), id).Scan(&old)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil // another process was first
 		}
-		hash, failure := keepSetup(ctx, tx, setup)
+		hash, failure := s.keepSetup(ctx, tx, setup)
 		if err = cmp.Or(err, failure); err == nil {
 			_, err = tx.ExecContext(ctx, "UPDATE sessions SET setup = $2, dir = $3 WHERE id = $1", id, hash, setup.Dir)
 		}
-		return cmp.Or(err, dropSetup(ctx, tx, old))
+		return cmp.Or(err, s.dropSetup(ctx, tx, old))
 	})
 }
 
-func keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (hash string, err error) {
+func (s *Store) keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (hash string, err error) {
 	body, err := encode(setup)
 	hash = fmt.Sprintf("%x", sha256.Sum256([]byte(body)))[:32]
 	var known bool
 	if err == nil {
-		err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM setups WHERE hash = $1)", hash).Scan(&known)
+		err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM setups WHERE hash = $1"+s.either("", " FOR KEY SHARE")+")", hash).Scan(&known)
 	}
 	if err == nil && !known {
 		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2) ON CONFLICT DO NOTHING", hash, pack(body))
@@ -126,7 +126,12 @@ func keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (hash string, 
 	return hash, err
 }
 
-func dropSetup(ctx context.Context, tx *sql.Tx, hash string) error {
+func (s *Store) dropSetup(ctx context.Context, tx *sql.Tx, hash string) error {
+	if s.Cluster != nil { // wait for any session that is being made with it
+		if _, err := tx.ExecContext(ctx, "SELECT FROM setups WHERE hash = $1 FOR UPDATE", hash); err != nil {
+			return err
+		}
+	}
 	_, err := tx.ExecContext(ctx, "DELETE FROM setups WHERE hash = $1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE setup = $1)", hash)
 	return err
 }
@@ -153,7 +158,7 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 		row.Created, row.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		return row, err
 	}, fmt.Sprintf(`SELECT id, title, named, source, parent, next, dir, model, created, coalesce(updated, created) FROM sessions
-		WHERE %s ORDER BY updated DESC%s LIMIT %d OFFSET %d`, where, s.either("", map[bool]string{true: " NULLS LAST"}[f.Name != "" || !f.Before.IsZero()]), cmp.Or(max(f.Limit, 0), 1<<40), f.Offset), where.args...)
+		WHERE %s ORDER BY updated DESC%s LIMIT %d OFFSET %d`, where, s.either("", map[bool]string{true: " NULLS LAST"}[f.Name != "" || !f.Before.IsZero()]), cmp.Or(max(f.Limit, 0), 1<<40), max(f.Offset, 0)), where.args...)
 }
 
 // Get returns one session.

@@ -90,6 +90,14 @@ func at(home, path string) *Store {
 	return s
 }
 
+// String names the database, without any password.
+func (s *Store) String() string {
+	if s.Cluster != nil {
+		return s.Cluster.String()
+	}
+	return filepath.Join(s.home, File)
+}
+
 // Close closes the database.
 func (s *Store) Close() error {
 	if s.Cluster != nil {

@@ -135,7 +135,7 @@ func (c *Cards) Unlink(parent, child string) {
 
 // Leads reports whether to is from, or comes after it by any chain of links.
 func (c *Cards) Leads(from, to string) bool {
-	return from == to || c.number(`WITH RECURSIVE later (id) AS (SELECT child FROM task_links WHERE parent = $1 UNION SELECT child FROM task_links JOIN later ON parent = id)
+	return c.number(`WITH RECURSIVE later (id) AS (SELECT id FROM tasks WHERE id = $1 UNION SELECT child FROM task_links JOIN later ON parent = id)
 		SELECT count(*) FROM later WHERE id = $2`, from, to) > 0
 }
 

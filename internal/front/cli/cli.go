@@ -71,7 +71,7 @@ func rootCommand() *cobra.Command {
 		gatewayCommand(), cronCommand(), kanbanCommand(), batchCommand(), pairingCommand(), sendCommand(), slackCommand(), webhookCommand(), whatsappCommand(),
 		dashboardCommand(), apiCommand(), acpCommand(), mcpCommand(), pluginsCommand(), hooksCommand(),
 		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
-		sessionsCommand(), promptSizeCommand(), backupCommand(), restoreCommand(),
+		sessionsCommand(), promptSizeCommand(), backupCommand(), restoreCommand(), dbCommand(),
 		memoryCommand(), skillsCommand(), profileCommand(), hermesCommand(), approvalsCommand(), secretsCommand(),
 		leaf("version", "Print the version", func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "talaria version", command.Version())

@@ -32,27 +32,29 @@ func migrateTo(ctx context.Context, home string, args []string) (report, error) 
 	if err != nil {
 		return report{}, err
 	}
-	url, where := strings.TrimSpace(args[0]), ""
+	url, where, files := strings.TrimSpace(args[0]), "", 0
 	if cfg.Database.URL != "" && cfg.Database.URL != url {
 		return report{}, errors.New(`this profile has another database.url already. Move that database with pg_dump; or to move state.db after all, first run: talaria config set database.url ""`)
 	}
 	counts, err := store.Move(ctx, home, url, func(moved *store.Store) error {
 		where = moved.Cluster.String()
-		// The home's files are shared here, before the setting that puts the database to use.
-		_, err := command.SetConfig(ctx, home, "database.url", url)
+		moved.Mask, moved.Warn = cfg.Vault.Masker.Text, func(text string) { fmt.Fprintln(os.Stderr, "Warning:", termtext.Safe(text)) }
+		if files, err = moved.ShareAll(ctx); err == nil {
+			_, err = command.SetConfig(ctx, home, "database.url", url)
+		}
 		return err
 	})
 	var text strings.Builder
 	for _, c := range counts {
 		fmt.Fprintf(&text, "%-14s%9d\n", c.Table, c.Rows)
 	}
-	fmt.Fprintf(&text, "Moved to %s; every table's count matches. Its URL is in .env.\n"+
-		`state.db stays as it was. To go back to it, without what happens from now on, run: talaria config set database.url ""`, where)
+	fmt.Fprintf(&text, "Moved to %s, with %s; every table's count matches. Its URL is in .env.\n"+
+		`state.db stays as it was. To go back to it, without what happens from now on, run: talaria config set database.url ""`, where, count(files, "file"))
 	left := profilesIn(home, false)
 	for _, name := range left {
 		fmt.Fprintf(&text, "\nThe profile %s is still on SQLite, and a gateway needs all or none moved. Run: talaria -p %[1]s db migrate-to URL", name)
 	}
-	return report{map[string]any{"database": where, "tables": counts, "profiles_left": left}, text.String()}, err
+	return report{map[string]any{"database": where, "tables": counts, "files": files, "profiles_left": left}, text.String()}, err
 }
 
 // profilesIn names those beside a home, and itself, that are or are not on PostgreSQL.

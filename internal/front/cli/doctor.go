@@ -93,7 +93,11 @@ func (d *doctor) examine(ctx context.Context) {
 	}
 	d.privacy(ctx)
 	database := filepath.Join(d.home, store.File)
-	if _, err := os.Stat(database); err == nil && !d.verdict("Database", store.Verify(ctx, database), "state.db passes SQLite's integrity check.", "talaria sessions repair") {
+	if cfg.Database.URL != "" {
+		if where, err := reachDatabase(ctx, d.home); !d.verdict("Database", err, where+" answers.", "start the server, or run: talaria config set database.url URL") {
+			return
+		}
+	} else if _, err := os.Stat(database); err == nil && !d.verdict("Database", store.Verify(ctx, database), "state.db passes SQLite's integrity check.", "talaria sessions repair") {
 		return
 	}
 	if err := withRuntime(ctx, talaria.Options{Home: d.home}, func(rt *talaria.Runtime) error { d.runtime(ctx, rt); return nil }); err != nil {

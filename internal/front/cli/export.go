@@ -130,6 +130,7 @@ func backupCommand() *cobra.Command {
 			file = filepath.Join(cmp.Or(file, filepath.Join(home, store.BackupDir)), name)
 		}
 		b.Home = home
+		warnNotArchived(sharedProfilesOf(home)...)
 		err := b.Write(ctx, file)
 		text := fmt.Sprintf("Saved %s to %s\nIt holds your keys, so keep it safe.", count(b.Files, "file"), file)
 		if b.Passed != nil {
@@ -147,6 +148,9 @@ func restoreCommand() *cobra.Command {
 	var force bool
 	cmd := reportingInHome("import FILE", "Restore a backup into the home", func(ctx context.Context, home string, args []string) (report, error) {
 		done, err := archive.Restore(ctx, args[0], home, force)
+		if err == nil {
+			warnNotArchived(sharedProfilesOf(home)...)
+		}
 		text := fmt.Sprintf("Restored %s to %s", count(done.Files, "file"), home)
 		if done.Previous != "" {
 			text += "\nWhat was there before is in " + done.Previous

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,14 +30,13 @@ func gatewayStatusCommand() *cobra.Command {
 		}
 		var troubles []string
 		cluster, err := inspectCluster(ctx, home)
-		if h.Cluster = cluster; running {
+		switch h.Cluster = cluster; {
+		case running:
 			describeGateway(&b, h)
 			troubles = h.Troubles()
-		} else if err != nil {
-			return report{}, err
-		} else if cluster == nil || cluster.Nodes == nil {
-			return report{}, errors.New(`no gateway is running; start one with "talaria gateway install" or "talaria gateway run"`)
-		} else {
+		case cluster == nil || cluster.Nodes == nil:
+			return report{}, cmp.Or(err, errors.New(`no gateway is running; start one with "talaria gateway install" or "talaria gateway run"`))
+		default:
 			b.WriteString("No gateway is running on this machine.")
 		}
 		if cluster != nil {

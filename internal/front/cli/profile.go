@@ -104,7 +104,10 @@ func createProfileCommand() *cobra.Command {
 		if err != nil {
 			return report{}, err
 		}
-		return done(args[0], "Created. Use it with: talaria -p %s", args[0]), root.Create(ctx, args[0], from, all)
+		if err = root.Create(ctx, args[0], from, all); err == nil {
+			warnOfSchema(ctx, root, args[0])
+		}
+		return done(args[0], "Created. Use it with: talaria -p %s", args[0]), err
 	})
 	cmd.Flags().BoolVar(&clone, "clone", false, "copy this profile's settings, keys, soul and skills")
 	cmd.Flags().BoolVar(&all, "clone-all", false, "copy its memory and sessions too")
@@ -122,7 +125,11 @@ func deleteProfileCommand() *cobra.Command {
 		if err != nil {
 			return report{}, err
 		}
-		return done(args[0], "Deleted the profile %s.", args[0]), root.Delete(args[0])
+		stays := ""
+		if settings.SharesDatabase(home) {
+			stays = " What it has in PostgreSQL stays, as other machines may use it, and a new profile of this name would find it. To erase it, drop the schema that ends in its name."
+		}
+		return done(args[0], "Deleted the profile %s.%s", args[0], stays), root.Delete(args[0])
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
@@ -141,7 +148,13 @@ func exportProfileCommand() *cobra.Command {
 				termtext.Safe(strings.Join(keys, ", ")), args[0])
 		}
 		holds := map[bool]string{true: "and your keys", false: "and config.yaml, but not .env or auth.json"}[secrets]
-		return report{map[string]string{"file": file}, "Wrote " + file + ". It holds the memory, the sessions " + holds + "."}, nil
+		if home, _ := root.Home(args[0]); settings.SharesDatabase(home) { // it was exported
+			warnNotArchived(args[0])
+			holds = "the memory " + holds
+		} else {
+			holds = "the memory, the sessions " + holds
+		}
+		return report{map[string]string{"file": file}, "Wrote " + file + ". It holds " + holds + "."}, nil
 	})
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE`, a .tar.gz or a .zip (default: NAME.tar.gz)")
 	cmd.Flags().BoolVar(&secrets, "secrets", false, "take .env and auth.json along")
@@ -153,7 +166,11 @@ func importProfileCommand() *cobra.Command {
 	cmd := withProfiles("import FILE", "Make a new one from an export", func(ctx context.Context, root profile.Root, args []string) (report, error) {
 		stem, _, _ := strings.Cut(filepath.Base(args[0]), ".")
 		name = cmp.Or(name, stem)
-		return done(name, "Imported. Use it with: talaria -p %s", name), root.Import(ctx, name, args[0])
+		err := root.Import(ctx, name, args[0])
+		if err == nil {
+			warnOfSchema(ctx, root, name)
+		}
+		return done(name, "Imported. Use it with: talaria -p %s", name), err
 	})
 	cmd.Flags().StringVar(&name, "name", "", "its name (default: the file's)")
 	return cmd

@@ -221,6 +221,9 @@ func requestCommand() *cobra.Command {
 
 func repairCommand() *cobra.Command {
 	return reportingInHome("repair", "Check the database, and save what can be read of a damaged one", func(ctx context.Context, home string, _ []string) (report, error) {
+		if settings.SharesDatabase(home) {
+			return report{}, errors.New(`this profile is on PostgreSQL, and repair is for state.db; "talaria doctor" checks the connection, and pg_amcheck the data`)
+		}
 		saved, err := store.Repair(ctx, home)
 		if !saved.Damaged {
 			return report{saved, "The database is whole. The search index was built again."}, err

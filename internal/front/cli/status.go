@@ -10,6 +10,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
 	"github.com/talaria/talaria/internal/config"
+	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/spend"
 )
 
@@ -22,6 +23,10 @@ func statusCommand() *cobra.Command {
 		_, profile := config.Locate(rt.Home())
 		row("Version", command.Version())
 		row("Profile", profile+", in "+rt.Home())
+		if settings.SharesDatabase(rt.Home()) {
+			where, _ := reachDatabase(ctx, rt.Home()) // the runtime has it open
+			row("Database", where)
+		}
 		if model, err := rt.Model(ctx, ""); err == nil {
 			row("Model", fmt.Sprintf("%s, with a window of %d tokens", model.Name, model.Window))
 		} else {

@@ -206,7 +206,9 @@ func (s *site) carryAll() error {
 
 func (s *site) carry(to store.Target) {
 	to.Thread = ""
-	s.couriers.Wake(to.String())
+	if s.couriers.Wake(to.String()); s.intake.Err() != nil { // it takes no more jobs, and may be the last node
+		s.couriers.WakeHere(to.String())
+	}
 }
 
 // send stores a letter, and has it carried.
