@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,28 +16,56 @@ import (
 )
 
 // measure times a turn with no tools, and for an agent a turn of many steps.
-func (s *subject) measure(ctx context.Context, server *server, home string, record bool) error {
-	began, took, seen, err := s.run(ctx, server, home, "hi", 0)
+func (s *subject) measure(ctx context.Context, server *server, record bool) error {
+	began, took, seen, err := s.run(ctx, server, "hi", 0)
 	if err != nil || !record {
 		return err
 	}
 	s.first, s.turn = append(s.first, millis(seen.arrivals[0].Sub(began))), append(s.turn, millis(took))
-	if !s.isAgent {
+	if s.isFloor {
 		return nil
 	}
-	s.bytes = append(s.bytes, float64(seen.firstBytes))
-	if _, _, seen, err = s.run(ctx, server, home, "run the steps", steps); err != nil {
+	s.bytes = append(s.bytes, float64(len(seen.bodies[0])))
+	if _, _, seen, err = s.run(ctx, server, "run the steps", steps); err != nil {
 		return err
 	}
 	s.step = append(s.step, millis(seen.arrivals[steps].Sub(seen.arrivals[0]))/steps)
 	if seen.memory > 0 {
-		s.memory = append(s.memory, seen.memory)
+		s.memory, s.own = append(s.memory, seen.memory), append(s.own, seen.own)
 	}
 	return nil
 }
 
-func (s *subject) run(ctx context.Context, server *server, home, prompt string, calls int) (time.Time, time.Duration, *turn, error) {
-	fill := strings.NewReplacer("{url}", server.URL, "{home}", home, "{prompt}", prompt).Replace
+// measurePrefix finds the share of a long turn's input that repeats the start of the request before.
+func (s *subject) measurePrefix(ctx context.Context, server *server) error {
+	_, _, seen, err := s.run(ctx, server, "run the steps", prefixSteps)
+	if err != nil {
+		return err
+	}
+	var before []byte
+	repeated, total := 0, 0
+	for _, body := range seen.bodies {
+		// In the order in which providers cache them, whatever the order of the keys.
+		var r struct{ Tools, System, Instructions, Messages, Input json.RawMessage }
+		if err := json.Unmarshal(body, &r); err != nil {
+			return err
+		}
+		input, same := slices.Concat(r.Tools, r.System, r.Instructions, r.Messages, r.Input), 0
+		for same < min(len(input), len(before)) && input[same] == before[same] {
+			same++
+		}
+		before, repeated, total = input, repeated+same, total+len(input)
+	}
+	s.prefix = []float64{100 * float64(repeated) / float64(total)}
+	return nil
+}
+
+func (s *subject) run(ctx context.Context, server *server, prompt string, calls int) (time.Time, time.Duration, *turn, error) {
+	home, url := s.home, server.URL
+	if s.overTLS {
+		url = server.secure.URL
+	}
+	fill := strings.NewReplacer("{url}", url, "{home}", home, "{prompt}", prompt).Replace
 	work := filepath.Join(home, "work")
 	err := os.MkdirAll(work, 0o700)
 	if err == nil && s.config != "" {
@@ -52,7 +82,7 @@ func (s *subject) run(ctx context.Context, server *server, home, prompt string, 
 	}
 	var out strings.Builder
 	cmd.Dir, cmd.Stdout, cmd.Stderr = work, &out, &out
-	cmd.Env = kit.Env(home)
+	cmd.Env = append(kit.Env(home), "SSL_CERT_FILE="+server.roots, "CURL_CA_BUNDLE="+server.roots)
 
 	seen := server.expect(calls)
 	began := time.Now()
@@ -76,18 +106,4 @@ func (s *subject) measureShell(ctx context.Context) error {
 	}
 	s.step = append(s.step, millis(time.Since(began))/steps)
 	return nil
-}
-
-// peakMemory adds up the peak resident megabytes of a process and its
-// descendants. It is 0 where there is no /proc.
-func peakMemory(pid string) (megabytes float64) {
-	megabytes = kit.Megabytes(pid, "VmHWM")
-	lists, _ := filepath.Glob(filepath.Join("/proc", pid, "task/*/children"))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			megabytes += peakMemory(child)
-		}
-	}
-	return megabytes
 }

@@ -2,7 +2,11 @@ package main
 
 import (
 	"bytes"
+	"encoding/pem"
 	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +18,10 @@ import (
 // server has the agent echo a number of times, and notes when each request comes.
 type server struct {
 	*llmtest.Server
+	// secure is the same over TLS, and roots a file of the system's certificates and its own.
+	secure *httptest.Server
+	roots  string
+
 	mu      sync.Mutex
 	current *turn
 }
@@ -22,16 +30,25 @@ type turn struct {
 	calls int
 	pid   atomic.Int64
 
-	arrivals   []time.Time
-	firstBytes int
-	echoed     int
-	memory     float64
+	arrivals    []time.Time
+	bodies      [][]byte
+	echoed      int
+	memory, own float64
 }
 
-func startServer() *server {
-	s := &server{}
+func startServer(dir string) (*server, error) {
+	s := &server{roots: filepath.Join(dir, "roots.pem")}
 	s.Server = llmtest.StartUnchecked(s.reply)
-	return s
+	s.secure = httptest.NewUnstartedServer(s.Server)
+	s.secure.EnableHTTP2 = true
+	s.secure.StartTLS()
+	system, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt") // where Debian has them
+	return s, os.WriteFile(s.roots, append(system, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.secure.Certificate().Raw})...), 0o600)
+}
+
+func (s *server) close() {
+	s.secure.Close()
+	s.Close()
 }
 
 func (s *server) expect(calls int) *turn {
@@ -46,16 +63,14 @@ func (s *server) reply(req llmtest.Request) llmtest.Reply {
 	defer s.mu.Unlock()
 	t := s.current
 	n := len(t.arrivals)
-	if t.arrivals = append(t.arrivals, req.Time); n == 0 {
-		t.firstBytes = len(req.Body)
-	}
+	t.arrivals, t.bodies = append(t.arrivals, req.Time), append(t.bodies, req.Body)
 	// The quotes keep the output's text out of the command, so this proves that it ran.
 	if bytes.Contains(req.Body, fmt.Appendf(nil, "step-%d-ran", n)) {
 		t.echoed++
 	}
 	if n >= t.calls {
 		if t.calls > 0 {
-			t.memory = peakMemory(fmt.Sprint(t.pid.Load()))
+			t.memory, t.own = megabytes(fmt.Sprint(t.pid.Load()), "VmRSS"), megabytes(fmt.Sprint(t.pid.Load()), "RssAnon")
 		}
 		return llmtest.Text("Done.")
 	}

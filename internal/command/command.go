@@ -120,7 +120,10 @@ func Taken(name string) bool {
 // Is reports whether text is meant as a command, known or not. One that begins with
 // a path, such as /etc/hosts or /tmp, is not.
 func Is(rt *talaria.Runtime, text string) bool {
-	m := syntax().FindStringSubmatch(strings.TrimSpace(text))
+	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "/") { // which spares most starts the pattern
+		return false
+	}
+	m := syntax().FindStringSubmatch(text)
 	if m == nil {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -41,6 +43,11 @@ func NewHTTPClient() *http.Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
+
+// LoadRoots begins to read the system's certificates, which takes as long as all the rest of a start.
+var LoadRoots = sync.OnceFunc(func() {
+	go func() { _, _ = x509.SystemCertPool() }() // the handshake reports a failure
+})
 
 // Send returns the Call that makes one HTTP request. Unless ctx ended, its error
 // is an [*Error].

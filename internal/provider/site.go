@@ -144,6 +144,9 @@ func (r *Resolver) endpoint(s site) (llm.Endpoint, error) {
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return ep, fmt.Errorf("%s needs the URL of its server; run, for example: talaria config set model.base_url http://localhost:8080/v1", s.id)
 	}
+	if u.Scheme == "https" {
+		llm.LoadRoots()
+	}
 	mode := s.row.mode
 	if i := slices.IndexFunc(s.row.routes, func(r route) bool { return r.words == "" || ep.Is(strings.Fields(r.words)...) }); i >= 0 {
 		if mode = s.row.routes[i].mode; strings.Trim(u.Path, "/") == "" {

@@ -67,7 +67,7 @@ type Skill struct {
 	lastUsed time.Time
 }
 
-// Library is the skills of one home. It reads them afresh each time, as people edit them.
+// Library is the skills of one home. It looks at them afresh each time, as people edit them.
 type Library struct {
 	Options
 	Journal *journal.Journal
@@ -79,7 +79,9 @@ func (l Library) dir() string { return filepath.Join(l.Journal.Home, Kind) }
 // All returns the skills that are not disabled, by name. The home's hide those of
 // external folders, and these the bundled ones.
 func (l Library) All() []Skill {
-	all := In(l.dir())
+	cache := openCache(l.Journal.Home)
+	defer cache.save()
+	all := cache.walk(nil, l.dir(), "", ByUser, 0)
 	usage, installed := readUsage(l.dir()), installedNames(l.dir())
 	for i, s := range all {
 		if name := installed[s.Dir]; name != "" {
@@ -89,7 +91,7 @@ func (l Library) All() []Skill {
 		}
 	}
 	for _, dir := range l.ExternalDirs {
-		all = append(all, walk(paths.Abs(l.Journal.Home, dir), "", External, 0)...)
+		all = cache.walk(all, paths.Abs(l.Journal.Home, dir), "", External, 0)
 	}
 	builtIn, _ := bundled.ReadDir("bundled") // embedded, so it is there
 	for _, folder := range builtIn {
@@ -115,21 +117,26 @@ func (l Library) All() []Skill {
 }
 
 // In returns the skills in a folder.
-func In(dir string) []Skill { return walk(dir, "", ByUser, 0) }
+func In(dir string) []Skill { return (*cache)(nil).walk(nil, dir, "", ByUser, 0) }
 
 // walk follows links, as people link skills in. Its depth bounds any circle.
-func walk(dir, category, origin string, depth int) (found []Skill) {
-	entries, _ := os.ReadDir(dir) // no folder, no skills
-	for _, entry := range entries {
-		if strings.EqualFold(entry.Name(), Main) && (depth > 0 || origin == External) {
-			s := load(Skill{Origin: origin, Dir: dir, main: entry.Name()}, filepath.Base(dir))
-			s.Category = cmp.Or(strings.TrimSuffix(path.Dir(category), "."), s.Category)
-			return []Skill{s}
+func (c *cache) walk(found []Skill, dir, category, origin string, depth int) []Skill {
+	var entries []os.DirEntry
+	s, isSkill := c.skill(dir, func() (Skill, bool) {
+		entries, _ = os.ReadDir(dir) // no folder, no skills
+		i := slices.IndexFunc(entries, func(entry os.DirEntry) bool { return strings.EqualFold(entry.Name(), Main) })
+		if i < 0 || depth == 0 && origin != External {
+			return Skill{}, false
 		}
+		return load(Skill{Dir: dir, main: entries[i].Name()}, filepath.Base(dir)), true
+	})
+	if isSkill {
+		s.Origin, s.Category = origin, cmp.Or(strings.TrimSuffix(path.Dir(category), "."), s.Metadata.Hermes.Category)
+		return append(found, s)
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); depth < maxDepth && !entry.Type().IsRegular() && name[0] != '.' && name != "node_modules" {
-			found = append(found, walk(filepath.Join(dir, name), path.Join(category, name), origin, depth+1)...)
+			found = c.walk(found, filepath.Join(dir, name), path.Join(category, name), origin, depth+1)
 		}
 	}
 	return found

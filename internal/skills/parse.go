@@ -18,44 +18,44 @@ import (
 // Main is the file that makes a folder a skill.
 const Main = "SKILL.md"
 
-// Meta is a skill's front matter.
+// Meta is a skill's front matter. It is cached as JSON.
 type Meta struct {
-	Name        string   `yaml:"name"`
-	Description string   `yaml:"description"`
-	Platforms   []string `yaml:"platforms"`
+	Name        string   `json:",omitzero" yaml:"name"`
+	Description string   `json:",omitzero" yaml:"description"`
+	Platforms   []string `json:",omitzero" yaml:"platforms"`
 	// Manual keeps it out of the index, for people to call.
-	Manual    bool `yaml:"disable-model-invocation"`
+	Manual    bool `json:",omitzero" yaml:"disable-model-invocation"`
 	Variables []struct {
-		Name string `yaml:"name" scalar:"true"`
-		Help string `yaml:"help"`
-	} `yaml:"required_environment_variables"`
+		Name string `json:",omitzero" yaml:"name" scalar:"true"`
+		Help string `json:",omitzero" yaml:"help"`
+	} `json:",omitzero" yaml:"required_environment_variables"`
 	Files []struct {
-		Path string `yaml:"path" scalar:"true"`
-	} `yaml:"required_credential_files"`
-	Commands      []string      `yaml:"required_commands"`
-	Prerequisites prerequisites `yaml:"prerequisites"`
+		Path string `json:",omitzero" yaml:"path" scalar:"true"`
+	} `json:",omitzero" yaml:"required_credential_files"`
+	Commands      []string      `json:",omitzero" yaml:"required_commands"`
+	Prerequisites prerequisites `json:",omitzero" yaml:"prerequisites"`
 	Metadata      struct {
 		Hermes struct {
-			Tags             []string `yaml:"tags"`
-			Category         string   `yaml:"category"`
-			RequiresToolsets []string `yaml:"requires_toolsets"`
-			RequiresTools    []string `yaml:"requires_tools"`
-			UnlessToolsets   []string `yaml:"fallback_for_toolsets"`
-			UnlessTools      []string `yaml:"fallback_for_tools"`
+			Tags             []string `json:",omitzero" yaml:"tags"`
+			Category         string   `json:",omitzero" yaml:"category"`
+			RequiresToolsets []string `json:",omitzero" yaml:"requires_toolsets"`
+			RequiresTools    []string `json:",omitzero" yaml:"requires_tools"`
+			UnlessToolsets   []string `json:",omitzero" yaml:"fallback_for_toolsets"`
+			UnlessTools      []string `json:",omitzero" yaml:"fallback_for_tools"`
 			Config           []struct {
-				Key     string `yaml:"key"`
-				Default string `yaml:"default"`
-			} `yaml:"config"`
-		} `yaml:"hermes"`
+				Key     string `json:",omitzero" yaml:"key"`
+				Default string `json:",omitzero" yaml:"default"`
+			} `json:",omitzero" yaml:"config"`
+		} `json:",omitzero" yaml:"hermes"`
 		Other struct {
-			Requires prerequisites `yaml:"requires"`
-		} `yaml:"openclaw,clawdbot"`
-	} `yaml:"metadata"`
+			Requires prerequisites `json:",omitzero" yaml:"requires"`
+		} `json:",omitzero" yaml:"openclaw,clawdbot"`
+	} `json:",omitzero" yaml:"metadata"`
 }
 
 type prerequisites struct {
-	Commands  []string `yaml:"commands,bins"`
-	Variables []string `yaml:"env_vars,env"`
+	Commands  []string `json:",omitzero" yaml:"commands,bins"`
+	Variables []string `json:",omitzero" yaml:"env_vars,env"`
 }
 
 var (

@@ -18,12 +18,13 @@ func (uri connector) Connect(context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{opened.(driverConn), map[string]driver.Stmt{}}, nil
+	return &conn{driverConn: opened.(driverConn), statements: map[string]driver.Stmt{}}, nil
 }
 
 type driverConn interface {
 	driver.Conn
 	driver.ConnBeginTx
+	driver.ExecerContext
 	driver.SessionResetter
 	driver.Validator
 	NewRestore(uri string) (*sqlite.Backup, error)
@@ -34,6 +35,29 @@ type driverConn interface {
 type conn struct {
 	driverConn
 	statements map[string]driver.Stmt
+	unsynced   bool
+}
+
+type unsyncedKey struct{}
+
+// Unsynced spares a transaction the wait for the disk. It still survives the end of the process, and reaches the
+// disk with the next that waits. It is only for a database with a write-ahead log and synchronous(FULL).
+func Unsynced(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unsyncedKey{}, true)
+}
+
+func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	if unsynced := ctx.Value(unsyncedKey{}) != nil; unsynced != c.unsynced {
+		pragma := "PRAGMA synchronous = FULL"
+		if unsynced {
+			pragma = "PRAGMA synchronous = NORMAL"
+		}
+		if _, err := c.driverConn.ExecContext(ctx, pragma, nil); err != nil {
+			return nil, err
+		}
+		c.unsynced = unsynced
+	}
+	return c.driverConn.BeginTx(ctx, opts)
 }
 
 func (c *conn) statement(text string) (statement driver.Stmt, err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/talaria/talaria/core"
@@ -27,6 +28,10 @@ const (
 // is already used fails the commit, which stops a second driver.
 func (s *Store) Append(ctx context.Context, session string, entries []core.Entry, takes string) error {
 	var newest int64
+	// A message has no effect until a call starts or its turn ends, and those commits take it to the disk.
+	if s.hasLog && !slices.ContainsFunc(entries, func(e core.Entry) bool { return e.Body.Kind() != "message" }) {
+		ctx = sqlite.Unsynced(ctx)
+	}
 	err := s.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
 		if newest, err = s.insertEntries(ctx, tx, session, entries); err == nil && takes != "" {
 			_, err = tx.ExecContext(ctx, "UPDATE inbox SET input = NULL WHERE session = "+number+" AND key = $2", session, takes)
@@ -35,7 +40,7 @@ func (s *Store) Append(ctx context.Context, session string, entries []core.Entry
 	})
 	if err == nil && s.Cluster == nil && newest/indexEvery > (newest-int64(len(entries)))/indexEvery {
 		// A failure shows when a search catches up.
-		s.indexing.Go(func() { _ = s.index.Advance(context.WithoutCancel(ctx), 4*indexEvery) })
+		s.indexing.Go(func() { _ = s.index.Advance(context.Background(), 4*indexEvery) })
 	}
 	return err
 }

@@ -37,9 +37,11 @@ type Store struct {
 	Cluster *postgres.DB
 	mirror
 
-	db    *sql.DB
-	home  string
-	index *search.Index
+	db   *sql.DB
+	home string
+	// hasLog says that SQLite has a write-ahead log.
+	hasLog bool
+	index  *search.Index
 	// writing queues this process's writers, which SQLite would make poll.
 	writing *sync.Mutex
 	// riders go out with the next transaction, and so cost no sync of their own.
@@ -72,6 +74,7 @@ func open(ctx context.Context, home string, shared func(dir string) string) (*St
 			s.Warning = File + " was missing or empty, so this home has no sessions now. To restore a backup, run: talaria import --force FILE"
 		}
 	}
+	s.hasLog = journal == "wal"
 	if err := s.migrate(ctx, journal); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", filepath.Join(home, File), s.explain(err)), s.db.Close())
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/front/api"
 	"github.com/talaria/talaria/internal/keyed"
+	"github.com/talaria/talaria/internal/resident"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -33,7 +35,8 @@ const (
 
 const (
 	// tick is how often it looks for the work of other processes.
-	tick = 250 * time.Millisecond
+	tick      = 250 * time.Millisecond
+	restAfter = 5 * time.Second
 	// sendGrace is how long a gateway that is done waits for its last letters.
 	sendGrace = 5 * time.Second
 )
@@ -68,6 +71,8 @@ type gateway struct {
 	listening    sync.WaitGroup
 	reported     Health
 	opened       bool
+	// quiet counts the ticks since it last had work.
+	quiet int
 	// refused says why the settings on disk are not in force.
 	refused string
 }
@@ -125,6 +130,7 @@ func (g *gateway) live(ctx context.Context) (again bool, err error) {
 			s.look(ticks)
 		}
 		g.report(ticks)
+		g.rest()
 		if request = g.await(tick); request == Reload && !g.canReload() {
 			request = ""
 		}
@@ -268,6 +274,16 @@ func (g *gateway) working() (n int) {
 		n += s.lanes.Len() + s.relays.Len() + s.drivers.Len() - int(s.parked.Load()) + s.runs.Len() + s.workers.Len() + s.samples.Len() + s.door.Working()
 	}
 	return n
+}
+
+// rest gives back the memory that starting, or a spell of work, has left.
+func (g *gateway) rest() {
+	if g.quiet++; g.working() > 0 {
+		g.quiet = 0
+	} else if g.quiet == int(restAfter/tick) {
+		debug.FreeOSMemory()
+		resident.Shed()
+	}
 }
 
 // drain lets what is running end, and returns the request as it then stands.
