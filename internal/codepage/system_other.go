@@ -1,0 +1,5 @@
+//go:build !windows
+
+package codepage
+
+func system() page { return nil }
