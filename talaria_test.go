@@ -233,6 +233,7 @@ func TestYoloDoesNotOverrideADenial(t *testing.T) {
 	testkit.Contains(t, open(t, talaria.Options{Yolo: true, Gate: deny}).answer("todo {}"), "Refused: closed today")
 }
 
+// B22
 func TestTurnThatKeepsCrashingIsGivenUp(t *testing.T) {
 	stuck := hang
 	stuck.Effects = func(core.Invocation) (core.Effects, error) { return core.Effects{Repeatable: true}, nil }

@@ -143,12 +143,15 @@ func (r *Runtime) wireTools(log *slog.Logger) error {
 
 func (r *Runtime) codeExecution() tools.Set {
 	set := tools.Set{Name: "code_execution", About: "Python that calls tools", Deferred: true}
-	if _, err := exec.LookPath("python3"); err != nil && r.isLocal() {
-		set.Needs = "python3"
+	python := local.Python
+	if !r.isLocal() {
+		python = "python3"
+	} else if _, err := exec.LookPath(python); err != nil {
+		set.Needs = python
 		return set
 	}
 	set.Tools = []core.Tool{script.Runner{
-		Options: r.settings.Code, Start: r.shell.Start, Mask: r.mask,
+		Options: r.settings.Code, Python: python, Start: r.shell.Start, Mask: r.mask,
 		Call: func(ctx context.Context, inv core.Invocation, name string, args json.RawMessage) (core.Output, error) {
 			setup, err := r.setupOf(ctx, inv.Session)
 			if err != nil {

@@ -41,6 +41,8 @@ type Command struct {
 	Input bool
 	// Output takes standard output and standard error as they come, byte for byte, until Done.
 	Output io.Writer
+	// Text says that the output is for reading, so that on Windows it is decoded to UTF-8.
+	Text bool
 }
 
 // Process is a running shell and everything that it starts. None outlives Talaria, however that ends.

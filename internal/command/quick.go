@@ -8,13 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/backend/local"
 	"github.com/talaria/talaria/internal/clip"
+	"github.com/talaria/talaria/internal/codepage"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -59,14 +60,17 @@ func runQuick(ctx context.Context, c Conversation, name string, quick settings.Q
 	return meanwhile(ctx, c, "", func(ctx context.Context) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, quickTimeout)
 		defer cancel()
-		// The words become $1 and so on, and are never part of the script.
-		argv := append([]string{"sh", "-c", quick.Command, name}, strings.Fields(args)...)
-		if runtime.GOOS == "windows" {
-			argv = []string{"cmd", "/c", quick.Command}
+		shell, err := local.Shell()
+		if err != nil {
+			return "", err
 		}
-		cmd, output := exec.CommandContext(ctx, argv[0], argv[1:]...), clip.New(20_000, filepath.Join(rt.Home(), "scratch"))
-		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = secrets.Clean(os.Environ()), output, output, time.Second
-		err := cmd.Run()
+		// The words become $1 and so on, and are never part of the script.
+		cmd := exec.CommandContext(ctx, shell, append([]string{"-c", quick.Command, name}, strings.Fields(args)...)...)
+		output := clip.New(20_000, filepath.Join(rt.Home(), "scratch"))
+		printed := codepage.NewWriter(output)
+		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = secrets.Clean(os.Environ()), printed, printed, time.Second
+		err = cmd.Run()
+		printed.Flush()
 		text := rt.Mask(strings.TrimRight(output.Finish(), "\r\n"))
 		if ctx.Err() != nil {
 			err = fmt.Errorf("stopped after %v", quickTimeout)

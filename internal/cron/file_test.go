@@ -14,6 +14,7 @@ func names(jobs []Job) (all []string) {
 	return all
 }
 
+// D16
 func TestAFileAsPeopleWriteItLosesOnlyItsBadJobs(t *testing.T) {
 	home := testkit.Write(t, t.TempDir(), "cron/jobs.json", "\ufeff{\"tags\": [{}], \"jobs\" : [\r\n"+
 		`{"name": "a", "prompt": "has } and \" and`+"\t"+`a tab", "schedule": "every day 7am", "skills": "x, y", "repeat": 3, "origin": {"platform": "discord", "chat_id": 123456789012345678901},}`+

@@ -64,6 +64,7 @@ func (w *town) forget(names ...string) {
 	testkit.Write(w.t, w.home, ".env", env)
 }
 
+// B12
 func TestInSelfChatOurEchoesStartNoTurnAndNoOtherChatIsTouched(t *testing.T) {
 	t.Parallel()
 	p := newPhone(t, "self-chat")
@@ -81,6 +82,7 @@ func TestInSelfChatOurEchoesStartNoTurnAndNoOtherChatIsTouched(t *testing.T) {
 	testkit.Contains(t, w.ok("gateway", "setup", "whatsapp"), "chat with yourself")
 }
 
+// B13, B14
 func TestAPersonalNumberIgnoresStrangersAndKnowsItsOwnerUnderALID(t *testing.T) {
 	t.Parallel()
 	p := newPhone(t, "bot")

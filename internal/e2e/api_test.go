@@ -117,6 +117,7 @@ func TestEveryDocumentedRouteAnswersAsDocumentedAndNeedsAKey(t *testing.T) {
 	}
 }
 
+// E1
 func TestTheAPIListensOnLoopbackAndElsewhereOnlyWithAKey(t *testing.T) {
 	s := newServed(t, obliging(), "API_SERVER_KEY=", "API_SERVER_ENABLED=true")
 	testkit.Contains(t, s.url, "http://127.0.0.1:")
@@ -128,9 +129,11 @@ func TestTheAPIListensOnLoopbackAndElsewhereOnlyWithAKey(t *testing.T) {
 	testkit.Contains(t, s.fails(1, "gateway", "run"), "could be guessed")
 }
 
+// E2, E3
 func TestAKeyIsCheckedByItsValueAndItsScopesAreTheServers(t *testing.T) {
 	s := newServed(t, obliging())
 	s.do(401, "GET /v1/models", "", "Authorization", "Bearer "+apiKey+"x")
+	s.do(401, "GET /v1/models", "", "Authorization", "", "X-Forwarded-For", "127.0.0.1")
 	s.do(401, "GET /v1/models", "", "Authorization", "Basic "+apiKey)
 	owners := s.reaches(s.begin("a private matter"), "completed")
 	ui := s.with("ui", "chat")
@@ -148,6 +151,7 @@ func TestAKeyIsCheckedByItsValueAndItsScopesAreTheServers(t *testing.T) {
 	ui.do(401, "GET /v1/models", "")
 }
 
+// E4
 func TestAForeignOriginOrHostIsRefusedUnlessListed(t *testing.T) {
 	s := newServed(t, obliging(), "API_SERVER_CORS_ORIGINS=https://ui.example", "API_SERVER_ALLOWED_HOSTS=agent.example")
 	for _, foreign := range [][]string{{"Origin", "https://evil.example"}, {"Origin", "null"}, {"Host", "evil.example:8642"}, {"Host", "localhost.evil.example"}} {

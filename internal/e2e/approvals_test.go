@@ -133,6 +133,11 @@ func TestKnownSecretsReachNeitherTheModelNorTheDiskNorTheChat(t *testing.T) {
 		return err
 	}))
 	testkit.Equal(t, strings.Contains(all, madeUpKey) || strings.Contains(all, projectKey), false)
+	logs, _ := filepath.Glob(filepath.Join(u.home, "logs", "*.log"))
+	testkit.Equal(t, len(logs) > 0, true)
+	for _, log := range logs {
+		testkit.Lacks(t, testkit.Read(log), "my key is", "It is [", "PORT=8080")
+	}
 }
 
 func TestMaskingSparesOrdinaryValuesAndItsMarkIsNeverWritten(t *testing.T) {

@@ -57,6 +57,7 @@ func TestAGoalPausesAtItsBudgetAndWhenNobodyCanJudge(t *testing.T) {
 	testkit.Contains(t, u.fails(1, "-c", "-z", "/goal"), "there is no goal")
 }
 
+// E10
 func TestReferencesAttachOnlyWhatToolsCouldRead(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, inOrder(text("Read.")))

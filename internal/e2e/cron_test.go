@@ -33,6 +33,7 @@ func (u *user) job(name string) cron.View {
 	return cron.View{}
 }
 
+// C6, C11, C12, C13, C14
 func TestAReminderFiresOnceInItsChatEvenInMidTurnAndCanBeAskedAbout(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging()).up()
@@ -52,6 +53,7 @@ func TestAReminderFiresOnceInItsChatEvenInMidTurnAndCanBeAskedAbout(t *testing.T
 	testkit.Equal(t, w.job("digest").State+fmt.Sprint(w.count(w.Direct(1), "⏰")), "completed1")
 }
 
+// C4, C5, C7, E8
 func TestMissedJobsRunOnceLateBesideASlowOneAndABadOneUnderTwoSchedulers(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging())
@@ -83,6 +85,7 @@ func TestMissedJobsRunOnceLateBesideASlowOneAndABadOneUnderTwoSchedulers(t *test
 	testkit.Equal(t, strings.Count(w.ok("cron", "history"), "\n"), 8)
 }
 
+// C8, C10, C16
 func TestAJobThatKeepsFailingIsToldOnceAndPaused(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), inOrder(refusal(400, "the account is closed")))
@@ -101,6 +104,7 @@ func TestAJobThatKeepsFailingIsToldOnceAndPaused(t *testing.T) {
 	testkit.Equal(t, w.job("watch").Next[0].After(time.Now()), true)
 }
 
+// C9
 func TestAFailedDeliveryShowsAndIsRetriedWithoutRunningTheJob(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging())
@@ -116,6 +120,7 @@ func TestAFailedDeliveryShowsAndIsRetriedWithoutRunningTheJob(t *testing.T) {
 	testkit.Equal(t, len(w.server.Requests()), 1)
 }
 
+// C15
 func TestARunIsStoppedByTheLoopBreakerAndByItsBudget(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, func(r llmtest.Request) llmtest.Reply {
@@ -133,6 +138,7 @@ func TestARunIsStoppedByTheLoopBreakerAndByItsBudget(t *testing.T) {
 	testkit.Equal(t, len(u.server.Requests()), before+1)
 }
 
+// C1, C2, C10
 func TestAJobKeepsItsZoneWhenTheHostMoves(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obliging())

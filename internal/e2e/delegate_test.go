@@ -47,6 +47,7 @@ func TestAKillWithThreeSubagentsLosesNoneOfTheirSteps(t *testing.T) {
 	testkit.Equal(t, len(parsed[[]talaria.Session](u, "sessions", "list", "--source", "subagent")), 0)
 }
 
+// B19
 func TestASubagentsApprovalReachesTheParentsUserAndWithNobodyIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging())
@@ -68,6 +69,7 @@ func TestASubagentGetsNoToolThatItsParentLacks(t *testing.T) {
 	testkit.Equal(t, testkit.Read(u.work, "made"), "")
 }
 
+// E8
 func TestAScriptCallsToolsThroughTheSameGate(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "python3")

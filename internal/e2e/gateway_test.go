@@ -17,6 +17,7 @@ import (
 	"github.com/talaria/talaria/internal/testkit"
 )
 
+// B3
 func TestAStreamedReplyEndsWholeAndOnceDespiteFloodControl(t *testing.T) {
 	t.Parallel()
 	goOn := make(chan struct{})
@@ -64,6 +65,7 @@ func TestCommandsSkipTheQueueAndTextInterrupts(t *testing.T) {
 	w.asks(1, "/quit", "cannot be used here")
 }
 
+// B16, B17, B18, B20
 func TestEachApprovalIsAnsweredByItselfAndTextIsNoConsent(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), func(r llmtest.Request) llmtest.Reply {
@@ -94,6 +96,7 @@ func TestEachApprovalIsAnsweredByItselfAndTextIsNoConsent(t *testing.T) {
 	w.hears(w.Direct(1), "The user answered: blue")
 }
 
+// B21
 func TestAMemberHasTheirOwnMemoryAndSeesNothingOfOthers(t *testing.T) {
 	t.Parallel()
 	w := newTown(t, onTelegram(), obliging())
@@ -140,6 +143,23 @@ func TestAConversationMovesBetweenTheTerminalAndAChat(t *testing.T) {
 	testkit.Equal(t, w.count(w.Direct(1), "desk")+w.count(w.Direct(2), "desk"), 0)
 }
 
+// B1, B11, E6
+func TestRefusedMarkupGoesPlainAndOnlyTheListedAreAnswered(t *testing.T) {
+	t.Parallel()
+	tg := telegramtest.Start()
+	w := newTown(t, tg, obliging())
+	w.configure("streaming: {enabled: false}")
+	testkit.Write(t, w.home, ".env", tg.Env()+"\nTELEGRAM_ALLOWED_USERS=\nTELEGRAM_ALLOW_BOTS=mentions\nTELEGRAM_REQUIRE_MENTION=false\n")
+	w.up().asks(1, "let me in", "I don't know you yet")
+	tg.RefuseMarkup()
+	w.Say(channeltest.Said{Address: w.Group(1), User: 9, Bot: true, Text: "unasked"})
+	w.Say(channeltest.Said{Address: w.Group(1), User: 9, Bot: true, Text: "say **bold** a < b", Mention: true})
+	w.hears(w.Group(1), "a < b")
+	testkit.Equal(t, []int{len(w.texts(w.Group(1))), len(w.server.Requests())}, []int{1, 1})
+	testkit.Lacks(t, said(w.lastRequest()), "unasked")
+}
+
+// B7
 func TestAnAlbumOrASplitPasteIsOneTurn(t *testing.T) {
 	t.Parallel()
 	tg := telegramtest.Start()
@@ -154,6 +174,7 @@ func TestAnAlbumOrASplitPasteIsOneTurn(t *testing.T) {
 	testkit.Equal(t, len(requests)+strings.Count(both, "that came with it is at"), 4)
 }
 
+// B4
 func TestHealthTellsOfAConflictAndSettingsAreTakenUpWhileRunning(t *testing.T) {
 	t.Parallel()
 	tg := telegramtest.Start()

@@ -18,6 +18,7 @@ func tryLogin(s *served) {
 	s.do(200, "POST /api/logout", "")
 }
 
+// E5
 func TestALinkLogsABrowserInOnceAndAVisitorSeesOnlyTheLogin(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obliging())

@@ -33,6 +33,7 @@ func (w *town) onlyAnswers(last string) {
 	testkit.Equal(w.t, len(w.Shown(w.User(3))), 0)
 }
 
+// B13
 func TestAStrangerWhoWritesToTheMailboxMeetsSilence(t *testing.T) {
 	w, _ := mailTown(t)
 	w.dm(3, "let me in")
@@ -41,6 +42,7 @@ func TestAStrangerWhoWritesToTheMailboxMeetsSilence(t *testing.T) {
 	testkit.Lacks(t, w.ok("pairing", "list"), w.User(3))
 }
 
+// E7
 func TestAForgedSenderIsIgnoredAndReplyToIsNeverAnswered(t *testing.T) {
 	w, post := mailTown(t)
 	const failed = "Authentication-Results: mx.example.org; spf=pass smtp.mailfrom=example.net\n"
@@ -52,6 +54,7 @@ func TestAForgedSenderIsIgnoredAndReplyToIsNeverAnswered(t *testing.T) {
 	testkit.Contains(t, testkit.Read(w.home, "logs/errors.log"), "a mail was ignored", "no DMARC, DKIM or SPF pass for example.com")
 }
 
+// B15
 func TestBouncesListsAndAnotherAgentsMailGetNoReply(t *testing.T) {
 	w, post := mailTown(t)
 	post.Mail("", emailtest.Verified+letter(w.User(1), "Content-Type: multipart/report; boundary=b", "sorry"))

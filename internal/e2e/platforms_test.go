@@ -39,6 +39,7 @@ func TestStrangersStayOutUntilTheyArePaired(t *testing.T) {
 	})
 }
 
+// B1, B2, B10
 func TestALongReplyIsSplitIntoValidPartsAndResumesAfterARateLimit(t *testing.T) {
 	items := func(n int) string {
 		var long strings.Builder
@@ -70,6 +71,7 @@ func TestALongReplyIsSplitIntoValidPartsAndResumesAfterARateLimit(t *testing.T) 
 	})
 }
 
+// B5, B8, B22, B23
 func TestNothingIsLostOrRepeatedOverKillsDropsAndReplays(t *testing.T) {
 	eachPlatform(t, obliging, func(t *testing.T, w *town) {
 		w.configure("display: {tool_progress: off}")
@@ -104,6 +106,7 @@ func TestNothingIsLostOrRepeatedOverKillsDropsAndReplays(t *testing.T) {
 	})
 }
 
+// E6
 func TestAnApprovalSurvivesARestartAndIsOnlyAnOwnersToGive(t *testing.T) {
 	eachPlatform(t, obliging, func(t *testing.T, w *town) {
 		testkit.Write(t, w.work, "junk/file", "x")
@@ -152,6 +155,7 @@ func TestFilesGoBothWays(t *testing.T) {
 	})
 }
 
+// B11
 func TestInAGroupItWaitsToBeCalledAndIgnoresOtherBots(t *testing.T) {
 	eachPlatform(t, obliging, func(t *testing.T, w *town) {
 		if !w.stage.has("groups") {

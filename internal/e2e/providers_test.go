@@ -201,6 +201,7 @@ func TestModelCommandsInTheChat(t *testing.T) {
 	testkit.Equal(t, u.ok("-z", "hi"), "Try a file named plan.\n")
 }
 
+// C16
 func TestEachSpendingCapStopsWork(t *testing.T) {
 	t.Parallel()
 	for cap, c := range map[string]struct {

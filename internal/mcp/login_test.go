@@ -26,6 +26,7 @@ func TestHeadersStayWithTheirHost(t *testing.T) {
 	}))})
 }
 
+// D18
 func TestLoginRefreshAndLogout(t *testing.T) {
 	var issued, oldestValid atomic.Int32
 	mux, tools := http.NewServeMux(), stateless(fixture())

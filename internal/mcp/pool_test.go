@@ -83,7 +83,8 @@ func TestFailuresToStartAreExplained(t *testing.T) {
 	}
 }
 
-func TestD19ReconnectsLeaveNoProcesses(t *testing.T) {
+// D19
+func TestReconnectsLeaveNoProcesses(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
 	pool := open(t, home, stdio())

@@ -17,7 +17,7 @@ func Abs(dir, path string) string {
 			return filepath.Join(home, path[1:])
 		}
 	}
-	if filepath.IsAbs(path) {
+	if path = native(dir, path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
@@ -28,7 +28,7 @@ func Abs(dir, path string) string {
 func Real(path string) string { return follow(path, maxLinks) }
 
 func follow(path string, links int) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := resolve(path); err == nil {
 		return resolved
 	}
 	dir := filepath.Dir(path)

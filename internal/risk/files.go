@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // home stands for the home directory in a resolved path, at the depth that most systems have it.
@@ -12,9 +13,23 @@ const home = "/home/~"
 // projectPlaces are the folders outside a home in which people keep projects.
 const projectPlaces = "/opt/*|/var/www*|/var/lib/*/*|/usr/src/*|/usr/local/src/*|/tmp/*|/var/tmp/*|/private/tmp/*|/private/var/folders/*"
 
+func hasDrive(name string) bool { return len(name) > 2 && name[1:3] == ":/" }
+
+// withoutDrive spells C:\Users, and the /c/Users of Git's bash, as the /Users that the rules know.
+func withoutDrive(name string) string {
+	name = strings.ReplaceAll(name, `\`, "/")
+	top, _, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
+	if hasDrive(name) || path.IsAbs(name) && len(top) == 1 && unicode.IsLetter(rune(top[0])) {
+		return path.Join("/", name[2:])
+	}
+	return name
+}
+
 // resolve cleans a path, and makes it absolute if the directory is known.
 func (w *walker) resolve(name string) string {
-	w.spend(len(w.dir))
+	if w.spend(len(w.dir)); w.windows {
+		name = withoutDrive(name)
+	}
 	switch top, rest, _ := strings.Cut(name, "/"); {
 	case strings.HasPrefix(top, "~"):
 		return path.Join(home, rest)

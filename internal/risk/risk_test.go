@@ -35,6 +35,18 @@ func TestBuiltInRulesKeepTheirExamples(t *testing.T) {
 	}
 }
 
+func TestWindowsPathsAreJudgedLikeOthers(t *testing.T) {
+	j := &Judge{}
+	for command, like := range map[string]string{
+		`rm -rf C:/`: `rm -rf /`, `rm -rf /c/*`: `rm -rf /*`, `rm -rf 'C:\Users\ann'`: `rm -rf ~`, `cd /c/Users; rm -rf ann`: `rm -rf ~`,
+		`echo a >> /c/Users/ann/.bashrc`: `echo a >> ~/.bashrc`, `echo a > C:/Users/ann/app/notes`: `echo a > notes`,
+	} {
+		if got, want := decide(j, command, `C:\Users\ann\app`), decide(j, like, "/home/ann/app"); got != want {
+			t.Errorf("%s: got %v, want %v", command, got, want)
+		}
+	}
+}
+
 // checkTable judges rows of a label and a command, in which \n is a newline. The labels are a model's.
 func checkTable(t *testing.T, name string, strictest core.Decision) {
 	t.Helper()
@@ -59,7 +71,7 @@ func TestFixture(t *testing.T) { checkTable(t, "commands.tsv", core.Deny) }
 func TestCommandsInOtherStyles(t *testing.T) { checkTable(t, "heldout.tsv", core.AskFirst) }
 
 // E9
-func TestE9JudgesWhatWillReallyRun(t *testing.T) { checkTable(t, "wrapped.tsv", core.Deny) }
+func TestJudgesWhatWillReallyRun(t *testing.T) { checkTable(t, "wrapped.tsv", core.Deny) }
 
 func TestWordsAreTheUnwrappedCommand(t *testing.T) {
 	for text, want := range map[string]string{

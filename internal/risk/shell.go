@@ -25,6 +25,7 @@ type walker struct {
 	judge *Judge
 	rules [][]Rule
 
+	windows     bool
 	project     string // the directory where the command starts
 	dir         string
 	vars        map[string]string
@@ -45,9 +46,14 @@ type walker struct {
 }
 
 func walk(j *Judge, rules [][]Rule, text, dir string) *walker {
-	dir = path.Clean(strings.ReplaceAll(dir, `\`, "/"))
+	dir = strings.ReplaceAll(dir, `\`, "/")
+	windows := hasDrive(dir)
+	if windows {
+		dir = withoutDrive(dir)
+	}
+	dir = path.Clean(dir)
 	w := &walker{
-		judge: j, rules: rules, project: dir, dir: dir,
+		judge: j, rules: rules, windows: windows, project: dir, dir: dir,
 		vars: map[string]string{}, files: map[string]string{}, aliases: map[string]string{}, functions: map[string]*syntax.Stmt{},
 		matched: map[string]bool{}, reported: map[string]bool{},
 	}

@@ -19,6 +19,7 @@ const (
 	santiago = "America/Santiago"    // changes at midnight
 )
 
+// C1, C3
 func TestCronRuns(t *testing.T) {
 	for _, c := range []struct{ name, zone, expr, after, want string }{
 		{"C1 over a weekend's change", berlin, "0 9 * * 1-5", "2026-10-23T09:00:00+02:00", "10-26T09:00:00+01:00"},

@@ -12,13 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/talaria/talaria/internal/codepage"
 	"github.com/talaria/talaria/internal/textfile"
 )
 
 // command runs a manager's own program, and puts its complaint in the error.
 func command(ctx context.Context, program string, args ...string) (string, error) {
 	out, err := exec.CommandContext(ctx, program, args...).CombinedOutput()
-	text := strings.TrimSpace(string(out))
+	text := strings.TrimSpace(codepage.String(out))
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %s (%w)", program, strings.Join(args, " "), cmp.Or(text, "failed"), cmp.Or(ctx.Err(), err))
 	}

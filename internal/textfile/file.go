@@ -64,10 +64,11 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
+	linked := hasHardLinks(f)
 	if err := f.Close(); err != nil {
 		return err
 	}
-	if !hasHardLinks(old) {
+	if !linked {
 		if err := replace(path, data, 0o600, old); !needsInPlace(err) {
 			return err
 		}

@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-func hasHardLinks(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && stat.Nlink > 1
+func hasHardLinks(f *os.File) bool {
+	var stat syscall.Stat_t
+	return syscall.Fstat(int(f.Fd()), &stat) == nil && stat.Nlink > 1
 }
 
 func copyOwner(f *os.File, from fs.FileInfo) error {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/codepage"
 	"github.com/talaria/talaria/internal/sandbox"
 )
 
@@ -48,17 +49,17 @@ type child struct {
 
 // script runs the command from a variable: among the shell's arguments, the
 // command's own "pkill -f" would find it.
-const script = joinGuard + `talaria_command=$TALARIA_COMMAND talaria_state=$TALARIA_STATE; unset TALARIA_COMMAND TALARIA_STATE; ` +
+const script = joinGuard + `talaria_command=$TALARIA_COMMAND talaria_state=$TALARIA_STATE; unset TALARIA_COMMAND TALARIA_STATE; ` + printStart +
 	`[ -z "$talaria_state" ] || trap '{ talaria_code=$?; set +eux; { ` + printDir + `; printf "\0"; export -p; } >>"$talaria_state"; } 2>/dev/null; exit $talaria_code' EXIT; ` +
 	`eval "$talaria_command"`
 
 // Start implements [backend.Backend].
 func (b *Backend) Start(ctx context.Context, command backend.Command) (backend.Process, error) {
-	program, err := findShell()
+	program, err := Shell()
 	if info, missing := os.Stat(command.Dir); missing != nil || !info.IsDir() {
 		err = fmt.Errorf("%s: %w", command.Dir, fs.ErrNotExist)
 	}
-	c := &child{pty: command.PTY, env: b.env().With(command.Env...), done: make(chan struct{})}
+	c := &child{pty: command.PTY, env: overlay(b.env(), command.Env), done: make(chan struct{})}
 	if err = cmp.Or(ctx.Err(), err); isDone(b.closed) {
 		err = backend.ErrClosed
 	}
@@ -80,7 +81,7 @@ func (b *Backend) Start(ctx context.Context, command backend.Command) (backend.P
 		closeAll(output, c.input, c.state)
 		return nil, errors.Join(fmt.Errorf("cannot start the shell: %v", err), os.Remove(c.state.Name())) //nolint:errorlint // it must not pass for a missing Dir
 	}
-	go b.watch(c, output, command.Output)
+	go b.watch(c, output, command)
 	return c, nil
 }
 
@@ -141,9 +142,9 @@ func (c *child) connect(cmd *exec.Cmd, input bool) (output *os.File, theirs []*o
 	return output, []*os.File{write, read}, err
 }
 
-func (b *Backend) watch(c *child, output *os.File, to io.Writer) {
+func (b *Backend) watch(c *child, output *os.File, command backend.Command) {
 	defer b.watching.Done()
-	c.wait(output, to)
+	c.wait(output, command)
 	closeAll(c.state)
 	_ = os.Remove(c.state.Name()) // a command may have done so
 	// Keep the group on the guard's list until it is empty, and no longer: its number may then go to a stranger.
@@ -164,8 +165,11 @@ func (b *Backend) watch(c *child, output *os.File, to io.Writer) {
 	delete(b.children, c)
 }
 
-func (c *child) wait(output *os.File, to io.Writer) {
-	sink, drained := &detachable{w: to}, make(chan struct{})
+func (c *child) wait(output *os.File, command backend.Command) {
+	sink, text, drained := &detachable{w: command.Output}, codepage.NewWriter(command.Output), make(chan struct{})
+	if command.Text {
+		sink.w = text
+	}
 	go func() {
 		defer close(drained)
 		defer closeAll(output, c.input)
@@ -182,6 +186,7 @@ func (c *child) wait(output *os.File, to io.Writer) {
 	case <-time.After(patience):
 	}
 	sink.detach()
+	text.Flush()
 	c.readState()
 	if made := sandbox.Disarm(c.absent); made != nil {
 		c.exit.Note = "it made " + strings.Join(made, ", ") + ", which would be run later outside the sandbox, so that has been renamed"
@@ -193,10 +198,16 @@ func (c *child) wait(output *os.File, to io.Writer) {
 // readState finds nothing if the shell was killed.
 func (c *child) readState() {
 	data, _ := io.ReadAll(io.LimitReader(c.state, 4<<20))
+	before := c.env
+	if printStart != "" {
+		var exports []byte
+		exports, data, _ = bytes.Cut(data, []byte{0})
+		before, _ = backend.ParseExports(exports)
+	}
 	if pwd, exports, complete := bytes.Cut(data, []byte("\n\x00")); complete {
 		c.exit.Dir = filepath.Clean(string(pwd))
 		if after, ok := backend.ParseExports(exports); ok {
-			c.exit.Env = after.ChangesSince(c.env)
+			c.exit.Env = after.ChangesSince(before)
 		}
 	}
 }

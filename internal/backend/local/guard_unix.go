@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -39,7 +38,6 @@ const (
 	// joinGuard has each command put itself on the list. It holds the pipe open
 	// until it has, so there is no moment at which it could be missed.
 	joinGuard = `echo + $$ >&3; exec 3>&-; `
-	printDir  = `pwd`
 	markName  = "TALARIA_OWNER"
 )
 
@@ -130,13 +128,6 @@ func (g *group) marked() (pids []int) {
 	}
 	return pids
 }
-
-var findShell = sync.OnceValues(func() (string, error) {
-	if bash, err := exec.LookPath("bash"); err == nil {
-		return bash, nil
-	}
-	return exec.LookPath("/bin/sh")
-})
 
 func openTerminal() (ours, theirs *os.File, err error) {
 	if ours, theirs, err = pty.Open(); err == nil {

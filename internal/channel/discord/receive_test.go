@@ -14,7 +14,8 @@ import (
 	"github.com/talaria/talaria/internal/testkit"
 )
 
-func TestB9ASilentSocketFailsAndNothingIsLost(t *testing.T) {
+// B9
+func TestASilentSocketFailsAndNothingIsLost(t *testing.T) {
 	r := newRig(t)
 	r.SetHeartbeat(50 * time.Millisecond)
 	r.start()
@@ -28,7 +29,8 @@ func TestB9ASilentSocketFailsAndNothingIsLost(t *testing.T) {
 	})
 }
 
-func TestB11OtherBotsAreFlaggedAndOurOwnMessagesDropped(t *testing.T) {
+// B11
+func TestOtherBotsAreFlaggedAndOurOwnMessagesDropped(t *testing.T) {
 	r := newRig(t)
 	a, _ := r.start()
 	_, err := a.Send(t.Context(), channel.Outgoing{Address: r.Group(1), Text: "ours"})

@@ -57,7 +57,8 @@ func TestARateLimitSaysHowLong(t *testing.T) {
 	testkit.Equal(t, pause(err), 2500*time.Millisecond)
 }
 
-func TestB10NeitherASendNorAnEditPings(t *testing.T) {
+// B10
+func TestNeitherASendNorAnEditPings(t *testing.T) {
 	r := newRig(t)
 	a, out := r.adapter(), channel.Outgoing{Address: r.Group(1), Text: "@everyone <@&5>", Buttons: []channel.Button{{Label: "a", Data: "b"}}}
 	id, err := a.Send(t.Context(), out)

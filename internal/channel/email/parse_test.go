@@ -201,6 +201,7 @@ func TestCharacterSetsHTMLAndFilesAreRead(t *testing.T) {
 	}
 }
 
+// B15
 func TestRepliesAreCappedForEachThreadAndSender(t *testing.T) {
 	a, n, day := &adapter{memory: new(channel.Fleeting)}, 0, time.Now()
 	answered := func(mails int, root string) (count int) {

@@ -12,7 +12,8 @@ import (
 	"github.com/talaria/talaria/internal/testkit"
 )
 
-func TestB8EveryEventOfAPostHasOneID(t *testing.T) {
+// B8
+func TestEveryEventOfAPostHasOneID(t *testing.T) {
 	r := newRig(t)
 	r.connect()
 	id := r.slack.Say(said{Address: r.slack.Group(1), User: 1, Text: "a < b", Mention: true})
@@ -24,7 +25,8 @@ func TestB8EveryEventOfAPostHasOneID(t *testing.T) {
 	testkit.Eventually(t, "acknowledgements", func() bool { return r.slack.Unacked() == 0 })
 }
 
-func TestB9ASilentSocketFailsAndWhatItMissedIsFetched(t *testing.T) {
+// B9
+func TestASilentSocketFailsAndWhatItMissedIsFetched(t *testing.T) {
 	r := newRig(t)
 	r.silence = 50 * time.Millisecond
 	ended := r.connect()

@@ -13,7 +13,8 @@ import (
 	"github.com/talaria/talaria/internal/testkit"
 )
 
-func TestB4AConflictIsAnErrorAndNoSignOfLife(t *testing.T) {
+// B4
+func TestAConflictIsAnErrorAndNoSignOfLife(t *testing.T) {
 	s, a := start(t)
 	h := &host{}
 	s.Conflict(true)
@@ -38,7 +39,8 @@ func TestANewPollerReplacesTheOld(t *testing.T) {
 	testkit.Equal(t, s.Refusals(), nil)
 }
 
-func TestB5TheBacklogArrivesInOrderPastAStaleWebhook(t *testing.T) {
+// B5
+func TestTheBacklogArrivesInOrderPastAStaleWebhook(t *testing.T) {
 	s, a := start(t)
 	testkit.OK(t, a.call(t.Context(), "setWebhook", url.Values{"url": {"https://old.invalid"}}, nil))
 	const n = 3000
@@ -60,7 +62,8 @@ func TestWhatWasNotStoredIsNotAcknowledged(t *testing.T) {
 	testkit.Equal(t, receive(t, a, &host{}).take(t, 1)[0].Text, "keep me")
 }
 
-func TestB6OnlyRealTopicsAreThreads(t *testing.T) {
+// B6
+func TestOnlyRealTopicsAreThreads(t *testing.T) {
 	s, a := start(t)
 	group, topic, general := s.Group(1), s.Topic(s.Group(1)), channel.Address{Chat: s.Group(1).Chat, Thread: "1"}
 	for _, to := range []channel.Address{general, topic} {
@@ -77,7 +80,8 @@ func TestB6OnlyRealTopicsAreThreads(t *testing.T) {
 	testkit.Equal(t, []any{got[1].Address, got[1].Mentioned, got[1].Quote}, []any{group, true, "ours"})
 }
 
-func TestB7AlbumsAndSplitPastesArePartial(t *testing.T) {
+// B7
+func TestAlbumsAndSplitPastesArePartial(t *testing.T) {
 	s, a := start(t)
 	s.Album(channeltest.Said{Address: s.Direct(1), Text: "look", Mention: true}, []byte("one"), []byte("two"))
 	paste := "a" + strings.Repeat("😀", 2100)

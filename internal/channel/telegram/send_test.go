@@ -15,7 +15,8 @@ import (
 	"github.com/talaria/talaria/internal/testkit"
 )
 
-func TestB1EveryPartOfALongReplyIsAccepted(t *testing.T) {
+// B1
+func TestEveryPartOfALongReplyIsAccepted(t *testing.T) {
 	s, a := start(t)
 	reply := strings.Repeat("# 😀 <T>\n\n> **a & _b_** [c](https://x.invalid/?a=1&b='2')\n\n```go\nif a < b {}\n```\n\n", 300)
 	for _, part := range markdown.Chat(reply, a.Traits().Dialect, a.Traits().Limit) {
@@ -53,7 +54,8 @@ func TestRefusalsAreToldApart(t *testing.T) {
 	testkit.Equal(t, errors.Is(err, channel.ErrMarkup), true)
 }
 
-func TestB2ARateLimitSaysHowLong(t *testing.T) {
+// B2
+func TestARateLimitSaysHowLong(t *testing.T) {
 	s, a := start(t)
 	s.Throttle(0, time.Hour)
 	_, err := a.Send(t.Context(), channel.Outgoing{Address: s.Direct(1), Text: "x"})

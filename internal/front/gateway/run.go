@@ -16,7 +16,9 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
+	"github.com/talaria/talaria/internal/backend/local"
 	"github.com/talaria/talaria/internal/clip"
+	"github.com/talaria/talaria/internal/codepage"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/policy"
@@ -114,7 +116,7 @@ func (s shift) script(job cron.Job) (string, error) {
 	}
 	program := "bash"
 	if ext := filepath.Ext(path); ext != ".sh" && ext != ".bash" {
-		if program, err = exec.LookPath("python3"); err != nil {
+		if program, err = exec.LookPath(local.Python); err != nil {
 			program = "python"
 		}
 	}
@@ -125,7 +127,7 @@ func (s shift) script(job cron.Job) (string, error) {
 	defer os.Remove(stderr.Name())
 	defer stderr.Close()
 	cfg, output := s.settings(), clip.New(maxScriptBytes, filepath.Join(s.home, "cache", "scripts"))
-	c := backend.Command{Script: fmt.Sprint("exec ", policy.Quote(program), " ", policy.Quote(path), " 2>", policy.Quote(stderr.Name())), Session: "job_" + job.ID, Output: output}
+	c := backend.Command{Script: fmt.Sprint("exec ", policy.Quote(program), " ", policy.Quote(path), " 2>", policy.Quote(stderr.Name())), Session: "job_" + job.ID, Output: output, Text: true}
 	c.Dir, c.Workspace = cmp.Or(job.Workdir, filepath.Dir(path)), filepath.Dir(path)
 	for _, name := range cfg.Terminal.Common.Passthrough {
 		c.Env = append(c.Env, name+"="+cfg.Getenv(name))
@@ -145,7 +147,7 @@ func (s shift) script(job cron.Job) (string, error) {
 	text := strings.TrimSpace(s.rt.Mask(output.Finish()))
 	if code := p.Exit().Code; code != 0 {
 		complaint, _ := io.ReadAll(io.LimitReader(stderr, 1<<20))
-		return "", fmt.Errorf("its script exited with %d: %s", code, clip.Ends(strings.TrimSpace(text+"\n"+string(complaint)), 1500))
+		return "", fmt.Errorf("its script exited with %d: %s", code, clip.Ends(strings.TrimSpace(text+"\n"+codepage.String(complaint)), 1500))
 	}
 	return text, nil
 }

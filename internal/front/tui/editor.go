@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"charm.land/bubbles/v2/textarea"
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
+	"mvdan.cc/sh/v3/shell"
 
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/termtext"
@@ -178,7 +180,10 @@ func (e *editor) compose(fail func(error)) tea.Cmd {
 func EditCommand(ctx context.Context, path string) *exec.Cmd {
 	chosen := cmp.Or(strings.TrimSpace(os.Getenv("VISUAL")), strings.TrimSpace(os.Getenv("EDITOR")))
 	if runtime.GOOS == "windows" {
-		words := strings.Fields(cmp.Or(chosen, "notepad"))
+		words, _ := shell.Fields(filepath.ToSlash(chosen), nil) // its path may be in quotes
+		if len(words) == 0 {
+			words = []string{"notepad"}
+		}
 		return exec.CommandContext(ctx, words[0], append(words[1:], path)...)
 	}
 	return exec.CommandContext(ctx, "sh", "-c", cmp.Or(chosen, "vi")+` "$1"`, "sh", path)

@@ -46,6 +46,8 @@ type Options struct {
 // Runner is what scripts work with.
 type Runner struct {
 	Options
+	// Python is the interpreter.
+	Python string
 	// Start runs a command as the terminal tool would, with its input open.
 	Start func(ctx context.Context, inv core.Invocation, script string, output io.Writer) (backend.Process, error)
 	// Call runs a tool through the gate, with nobody to ask.
@@ -76,7 +78,7 @@ func (r Runner) run(ctx context.Context, inv core.Invocation, args arguments) (o
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("stopped after %v", r.Timeout))
 	defer cancel()
 	reader, writer := io.Pipe()
-	p, err := r.Start(ctx, inv, "exec python3 -u -c "+quote(runner), writer)
+	p, err := r.Start(ctx, inv, "exec "+r.Python+" -u -c "+quote(runner), writer)
 	if err != nil {
 		return out, err
 	}

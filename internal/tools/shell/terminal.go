@@ -95,7 +95,7 @@ func (s *Shell) Start(ctx context.Context, inv core.Invocation, script string, o
 
 func (s *Shell) terminal(ctx context.Context, inv core.Invocation, args terminalArgs) (core.Output, error) {
 	c, err := s.command(ctx, inv, args)
-	if err != nil {
+	if c.Text = true; err != nil {
 		return core.Output{}, err
 	} else if args.Background {
 		return s.startBackground(ctx, inv, args, c)
