@@ -37,7 +37,7 @@ const (
 		.cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json .cache/huggingface/token .cache/huggingface/stored_tokens
 		.hermes .talaria .claude/.credentials.json .codex/auth.json .modal.toml .bash_history .zsh_history .Xauthority
 		Library/Keychains Library/Cookies Library/Safari Library/Application+Support/Google/Chrome Library/Application+Support/Firefox
-		snap/firefox snap/chromium AppData/Local/Google/Chrome AppData/Local/Microsoft/Edge AppData/Roaming/Mozilla`
+		snap/firefox snap/chromium AppData/Local/Google/Chrome AppData/Local/Microsoft/Edge AppData/Roaming/Mozilla AppData/Roaming/gcloud AppData/Roaming/GitHub+CLI`
 	startUp = `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .zlogout .gitconfig
 		.xprofile .xinitrc .pam_environment .vimrc .tmux.conf .npmrc .ssh bin Library/LaunchAgents`
 	caches = `.cache Library/Caches go/pkg .npm .cargo/registry .cargo/git .m2/repository .gradle/caches .gradle/wrapper .gradle/daemon .gradle/native
@@ -216,5 +216,5 @@ func (p *Planner) addOwn(plan *Plan, session, workspace string) {
 
 // IsCredential reports whether a path, on whatever machine, is named like a store of credentials.
 func IsCredential(path string) bool {
-	return slices.ContainsFunc(strings.Fields(credentials), func(name string) bool { return strings.Contains(filepath.ToSlash(path)+"/", "/"+name+"/") })
+	return slices.ContainsFunc(strings.Fields(credentials), func(name string) bool { return strings.Contains(filepath.ToSlash(path)+"/", "/"+strings.ReplaceAll(name, "+", " ")+"/") })
 }
