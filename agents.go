@@ -138,16 +138,20 @@ func (r *Runtime) ForAgent(name, task string) (core.Say, error) {
 func relay(agent string, turn int64) core.Model {
 	return core.ModelFunc(func(_ context.Context, req core.Request, _ func(core.Delta)) (core.Message, error) {
 		var tasks, replies []string
+		var failed bool
 		for _, m := range req.Messages {
 			if m.Role == core.RoleAssistant || m.Seq == turn {
-				tasks, replies = nil, nil
+				tasks, replies, failed = nil, nil, false
 			}
 			if m.Role == core.RoleUser && m.From.ID != session.Runtime && m.Text() != "" {
 				tasks = append(tasks, m.Text())
 			}
 			for _, result := range m.Results {
-				replies = append(replies, result.Text)
+				replies, failed = append(replies, result.Text), result.Status != core.StatusOK
 			}
+		}
+		if failed && tasks == nil {
+			return core.Message{}, errors.New(strings.TrimPrefix(strings.Join(replies, "\n\n"), "Error: "))
 		}
 		reply := core.Message{Role: core.RoleAssistant}
 		if replies != nil {

@@ -70,7 +70,7 @@ func (r *Runtime) Lend(session string, e Editor) (end func() error) {
 		servers[name] = mcp.Server{Command: s.Command, Args: s.Args, Env: s.Env, Dir: e.Dir, URL: s.URL, Headers: s.Headers, Transport: map[bool]string{true: "sse"}[s.SSE]}
 	}
 	host := local.New(&sandbox.Planner{Home: r.Home()}, false, cleanEnv)
-	l := &loan{Editor: e, pool: mcp.New(mcp.Config{Home: r.Home(), Servers: servers, Host: host, Log: r.Log(), Sample: r.sample})}
+	l := &loan{Editor: e, pool: mcp.New(mcp.Config{Home: r.Home(), Servers: servers, Host: host, Log: r.Log(), Sample: r.sample, AllowPrivate: r.settings.Security.AllowPrivate})}
 	ctx, cancel := context.WithCancel(context.Background())
 	for name := range servers {
 		l.starting.Go(func() {

@@ -66,7 +66,7 @@ func (r *Runtime) wire() (closeParts func() error, err error) {
 	}
 	r.wirePlugins()
 	r.wireHooks()
-	r.mcp = mcp.New(mcp.Config{Home: cfg.Home, Servers: r.servers(cfg.MCP), Host: host, Log: log, Sample: r.sample})
+	r.mcp = mcp.New(mcp.Config{Home: cfg.Home, Servers: r.servers(cfg.MCP), Host: host, Log: log, Sample: r.sample, AllowPrivate: cfg.Security.AllowPrivate})
 	r.models, r.chores, r.hooks.Log = cfg.Resolver(r.store), newChores(log), log
 	var peers engine.Peers
 	if r.store.Cluster != nil {

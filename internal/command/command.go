@@ -145,7 +145,7 @@ func Run(ctx context.Context, c Conversation, text string) (reply string, isComm
 	} else {
 		reply, err = dispatch(ctx, c, name, args)
 	}
-	return reply, true, err
+	return c.Runtime().Mask(reply), true, err
 }
 
 func dispatch(ctx context.Context, c Conversation, name, args string) (string, error) {

@@ -32,7 +32,7 @@ func rollback(ctx context.Context, c Conversation, args string) (string, error) 
 	if len(changed) > shown {
 		changed = append(changed[:shown], fmt.Sprintf("and %d more", len(changed)-shown))
 	}
-	text := "Back as they were, or gone if they were new: " + strings.Join(changed, ", ") + ".\n/rollback 1 takes that back; /undo takes back the exchange too."
+	text := "Back as they were, or gone if they were new: " + strings.Join(changed, ", ") + ".\nTo reverse this, write /rollback 1. The conversation is as it was; /undo takes back its last exchange."
 	if err != nil {
 		err = fmt.Errorf("%w\n%s", err, text)
 	}

@@ -96,7 +96,7 @@ func TryServer(ctx context.Context, cfg *settings.Settings, name string, first f
 	}
 	host := local.New(&sandbox.Planner{Home: cfg.Home}, false, func() []string { return secrets.Clean(os.Environ()) })
 	defer host.Close()
-	pool := mcp.New(mcp.Config{Home: cfg.Home, Servers: map[string]mcp.Server{name: cfg.MCP[name]}, Host: host})
+	pool := mcp.New(mcp.Config{Home: cfg.Home, Servers: map[string]mcp.Server{name: cfg.MCP[name]}, Host: host, AllowPrivate: cfg.Security.AllowPrivate})
 	defer pool.Close()
 	if first != nil {
 		if err := first(pool); err != nil {

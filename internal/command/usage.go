@@ -47,7 +47,7 @@ const noCalls = "No model calls yet."
 func UsageReport(ctx context.Context, rt *talaria.Runtime, q talaria.UsageQuery, groupings ...string) (string, error) {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "\tcalls\tinput\tcached\toutput\tcost")
+	fmt.Fprintln(w, "usage\tcalls\tinput\tcached\toutput\tcost")
 	unpriced := 0
 	for _, q.By = range append([]string{""}, groupings...) {
 		totals, err := rt.Usage(ctx, q)
@@ -68,7 +68,7 @@ func UsageReport(ctx context.Context, rt *talaria.Runtime, q talaria.UsageQuery,
 			if t.Unpriced == t.Calls {
 				cost = "unknown"
 			}
-			name := cmp.Or(t.Group, map[string]string{"task": "turns", "job": "no job"}[q.By])
+			name := cmp.Or(t.Group, map[string]string{"task": "turns", "job": "no job", "source": "no session"}[q.By])
 			fmt.Fprintf(w, "%s%s\t%d\t%d\t%d%%\t%d\t%s\n", strings.Repeat("  ", min(len(q.By), 1)), name, t.Calls, t.Input, 100*t.CacheRead/max(t.Input, 1), t.Output, cost)
 		}
 	}

@@ -24,12 +24,16 @@ func say(mode core.Mode, reply string) handler {
 }
 
 func stop(ctx context.Context, c Conversation, _ string) (string, error) {
+	const nothingRuns = "Nothing is running."
 	if c.Session() == "" {
-		return "Nothing is running.", nil
+		return nothingRuns, nil
 	}
+	before, _ := c.Runtime().Status(ctx, c.Session()) // a failure must not keep it from stopping
 	err := c.Submit(ctx, core.Cancel{})
 	if n := c.Runtime().StopProcesses(c.Session()); n > 0 {
 		return fmt.Sprintf("Background processes stopped: %d.", n), err
+	} else if err == nil && before.ID != "" && !before.Open && !before.Due {
+		return nothingRuns, nil
 	}
 	return "", err
 }

@@ -49,7 +49,7 @@ func (b Book) view(ctx context.Context, e Entry) View {
 
 func (v View) describe(upcoming int) string {
 	lines := []string{fmt.Sprintf("%s  %s: %s", v.ID, v.Name, strings.TrimSuffix(v.State+", as "+v.Why, ", as "))}
-	lines = append(lines, "  "+v.Schedule+", "+map[bool]string{true: "kept in cron/output and not sent", false: "to " + v.Deliver}[v.Deliver == "local"])
+	lines = append(lines, "  "+v.Schedule+", "+map[bool]string{true: "kept in cron/output and not sent", false: "to " + cmp.Or(map[string]string{"origin": "the chat that asked"}[v.Deliver], v.Deliver)}[v.Deliver == "local"])
 	for i, t := range v.Next[:min(len(v.Next), upcoming)] {
 		lines = append(lines, fmt.Sprintf("  %s %s", []string{map[bool]string{true: "overdue since", false: "next"}[time.Since(t) > time.Minute], "then"}[min(i, 1)], t.Format(moment)))
 	}

@@ -79,9 +79,9 @@ func TestAnAgentNeedsAGrantGetsNoSecretsAndKeepsItsSession(t *testing.T) {
 	u.hire()
 	u.env = append(u.env, "OPENAI_API_KEY=ours-alone-123456")
 	testkit.Write(t, u.home, ".env", "OTHER_API_KEY=ours-too-123456\n")
-	testkit.Contains(t, u.ok("-z", "/agent bob env"), "needs approval")
+	testkit.Contains(t, u.fails(1, "-z", "/agent bob env"), "needs approval")
 	if sandbox.HasNamespaces() {
-		testkit.Contains(t, u.ok("--yolo", "-z", "/agent bob env"), "approvals grant 'agent:bob'")
+		testkit.Contains(t, u.fails(1, "--yolo", "-z", "/agent bob env"), "approvals grant 'agent:bob'")
 	}
 	testkit.Equal(t, testkit.Read(u.work, "pid"), "")
 
@@ -118,9 +118,9 @@ func TestAnAgentsFailuresNameTheirCause(t *testing.T) {
 	u.configure("  eve: {command: no-such-program}")
 	u.ok("approvals", "grant", "agent:bob")
 	u.ok("approvals", "grant", "agent:eve")
-	testkit.Contains(t, u.ok("-z", "/agent bob crash"), "exited with code 3", "out of cheese")
-	testkit.Contains(t, u.ok("-z", "/agent bob login"), "not logged in")
-	testkit.Contains(t, u.ok("-z", "/agent eve hi"), "no-such-program, or a program that it needs, was not found")
+	testkit.Contains(t, u.fails(1, "-z", "/agent bob crash"), "exited with code 3", "out of cheese")
+	testkit.Contains(t, u.fails(1, "-z", "/agent bob login"), "not logged in")
+	testkit.Contains(t, u.fails(1, "-z", "/agent eve hi"), "no-such-program, or a program that it needs, was not found")
 }
 
 func TestAnACPCommandIsJudgedAsThatExactCommand(t *testing.T) {
@@ -145,9 +145,9 @@ func TestHeadlessAgentsTakeTheTaskAsTextAndContinue(t *testing.T) {
 			u.ok("approvals", "grant", "agent:"+name)
 			testkit.Equal(t, u.ok("-z", "/"+name+" --help; $(exit) 'é"), name+" says:\nTasks: --help; $(exit) 'é | done.\n")
 			testkit.Contains(t, u.ok("-c", "-z", "/"+name+" more"), "'é | more | done.")
-			testkit.Contains(t, u.ok("-c", "-z", "/"+name+" fail"), name+" failed: ", "scripted refusal")
+			testkit.Contains(t, u.fails(1, "-c", "-z", "/"+name+" fail"), name+" failed: ", "scripted refusal")
 			testkit.OK(t, os.Remove(u.agentSessions()[0]))
-			testkit.Contains(t, u.ok("-c", "-z", "/"+name+" lost"), "No such session", "next task begins afresh")
+			testkit.Contains(t, u.fails(1, "-c", "-z", "/"+name+" lost"), "No such session", "next task begins afresh")
 			testkit.Contains(t, u.ok("-c", "-z", "/"+name+" anew"), "Tasks: anew | done.")
 		})
 	}
@@ -206,7 +206,7 @@ func TestAKillEndsAnAgentAndDoesNotRepeatItsTask(t *testing.T) {
 	first.wait()
 	u.awaitEnd(u.await("pid"))
 	u.awaitEnd(child)
-	testkit.Contains(t, u.ok("-c", "-Q"), "its outcome is unknown")
+	testkit.Contains(t, u.fails(1, "-c", "-Q"), "its outcome is unknown")
 	testkit.Contains(t, u.ok("-c", "-z", "/agent bob go on"), "Tasks: hang | go on.")
 }
 

@@ -107,7 +107,7 @@ func TestEveryDocumentedRouteAnswersAsDocumentedAndNeedsAKey(t *testing.T) {
 		if _, tried := s.tried.Load(pattern); !tried {
 			t.Errorf("%s was not tried", pattern)
 		}
-		if pattern == "GET /health" || pattern == "POST /api/login" {
+		if pattern == "GET /health" || pattern == "GET /health/ready" || pattern == "POST /api/login" {
 			continue
 		}
 		s.do(401, pattern, "", "Authorization", "", "X-Forwarded-For", "127.0.0.1")

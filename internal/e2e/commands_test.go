@@ -49,11 +49,14 @@ func TestAGoalPausesAtItsBudgetAndWhenNobodyCanJudge(t *testing.T) {
 	u := newUser(t, llmtest.Chat, inOrder(text("Trying.")))
 	u.configure("goals: {max_turns: 2}")
 	u.helper("goal_judge", 32000, inOrder(text("CONTINUE: no"), text("CONTINUE: no"), text("Maybe?")))
-	testkit.Contains(t, u.run("-z", "/goal square the circle").stderr, "its 2 turns are used up")
+	unmet := u.run("-z", "/goal square the circle")
+	testkit.Contains(t, unmet.stderr, "its 2 turns are used up")
+	testkit.Equal(t, unmet.code, 3)
 	testkit.Equal(t, len(u.server.Requests()), 2)
 	testkit.Contains(t, u.run("-c", "-z", "/goal resume").stderr, "could not be judged")
 	testkit.Equal(t, len(u.server.Requests()), 3)
 	u.ok("-c", "-z", "/goal clear")
+	testkit.Equal(t, u.ok("-c", "-z", "/stop"), "Nothing is running.\n")
 	testkit.Contains(t, u.fails(1, "-c", "-z", "/goal"), "there is no goal")
 }
 

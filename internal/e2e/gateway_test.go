@@ -136,6 +136,8 @@ func TestAConversationMovesBetweenTheTerminalAndAChat(t *testing.T) {
 	w.asks(1, "on the phone", "echo: on the phone.")
 	testkit.Contains(t, said(w.lastRequest()), "begun in the terminal", "You are on Telegram")
 	w.ok("-r", id, "-z", "back at the desk")
+	w.asks(1, `call memory {"action":"add","target":"user","content":"Likes tea"}`, "Remembered: Likes tea. To undo: /memory undo 1")
+	w.hears(w.Direct(1), "result: Saved")
 	w.asks(1, "/new", "new session")
 	w.asks(2, "/resume "+id, "You are back")
 	w.asks(2, "and again", "echo: and again.")

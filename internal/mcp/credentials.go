@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/auth/extauth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -60,7 +59,7 @@ func (m *machine) renew(ctx context.Context, refused string, challenge http.Head
 	if m.current != refused {
 		return m.current, nil
 	}
-	handler, err := extauth.NewClientCredentialsHandler(&extauth.ClientCredentialsHandlerConfig{Credentials: m.server.OAuth.client(), HTTPClient: oauthClient()})
+	handler, err := extauth.NewClientCredentialsHandler(&extauth.ClientCredentialsHandlerConfig{Credentials: m.server.OAuth.client(), HTTPClient: m.server.oauthClient()})
 	if err != nil {
 		return "", err
 	}
@@ -91,15 +90,4 @@ func (o OAuth) client() *oauthex.ClientCredentials {
 		client.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: o.ClientSecret}
 	}
 	return client
-}
-
-// oauthClient talks to authorization servers. No redirect takes a secret to another host.
-func oauthClient() *http.Client {
-	return &http.Client{Timeout: 30 * time.Second, CheckRedirect: func(req *http.Request, via []*http.Request) error {
-		first := via[0]
-		if len(via) > 5 || req.URL.Scheme != first.URL.Scheme || first.Method != http.MethodGet && req.URL.Host != first.URL.Host {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
 }

@@ -56,7 +56,7 @@ func (s *server) login(ctx context.Context, visit func(string), pasted func() <-
 	defer listener.Close()
 
 	var asked url.Values
-	flow := s.OAuth.flow("http://" + listener.Addr().String() + "/callback")
+	flow := s.OAuth.flow("http://"+listener.Addr().String()+"/callback", s.oauthClient())
 	flow.ScopeFilter = func(scopes []string) []string {
 		if s.OAuth.Scope != "" {
 			scopes = strings.Fields(s.OAuth.Scope)
@@ -87,9 +87,9 @@ func (s *server) login(ctx context.Context, visit func(string), pasted func() <-
 }
 
 // flow says how we make ourselves known to the authorization server.
-func (o OAuth) flow(redirect string) *auth.AuthorizationCodeHandlerConfig {
+func (o OAuth) flow(redirect string, client *http.Client) *auth.AuthorizationCodeHandlerConfig {
 	flow := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: redirect, Client: oauthClient(), RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		RedirectURL: redirect, Client: client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: "Talaria", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: "none",
 			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},

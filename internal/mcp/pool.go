@@ -25,6 +25,8 @@ type Config struct {
 	// Host runs the servers that are commands. The caller closes it, after the pool.
 	Host backend.Backend
 	Log  *slog.Logger
+	// AllowPrivate lets a public server name a private authorization server.
+	AllowPrivate bool
 	// Sample answers a server's request for the model. Nil turns sampling off.
 	Sample func(ctx context.Context, session string, req core.Request) (core.Message, error)
 }

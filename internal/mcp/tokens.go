@@ -38,14 +38,17 @@ type grant struct {
 }
 
 // tokenFile is read for every request, as other processes log in, refresh and log out.
-type tokenFile struct{ path, owner string }
+type tokenFile struct {
+	path, owner string
+	client      *http.Client
+}
 
 func tokenPath(home, server string) string {
 	return filepath.Join(home, "mcp-tokens", fileName(server, ".json"))
 }
 
 func (s *server) tokens() tokenFile {
-	return tokenFile{tokenPath(s.config.Home, s.name), digest(s.URL)}
+	return tokenFile{tokenPath(s.config.Home, s.name), digest(s.URL), s.oauthClient()}
 }
 
 // Logout forgets the login to a server, if there is one.
@@ -114,7 +117,7 @@ func (f tokenFile) renew(ctx context.Context, refused string, _ http.Header) (to
 	err = f.update(ctx, func(g *grant) (err error) {
 		// A refresh token may be good only once, and another process may have been first.
 		if g.Token.AccessToken == refused && g.Token.RefreshToken != "" {
-			err = g.refresh(context.WithoutCancel(ctx))
+			err = g.refresh(context.WithoutCancel(ctx), f.client)
 		}
 		token = g.Token.AccessToken
 		return err
@@ -133,13 +136,13 @@ func (f tokenFile) want(ctx context.Context, scopes []string) error {
 }
 
 // refresh drops a token that the authorization server has disowned.
-func (g *grant) refresh(ctx context.Context) error {
+func (g *grant) refresh(ctx context.Context, client *http.Client) error {
 	// Unlike oauth2.Config, this can name the resource, as MCP requires.
 	request := clientcredentials.Config{
 		ClientID: g.ClientID, ClientSecret: g.ClientSecret, TokenURL: g.TokenURL, AuthStyle: g.AuthStyle,
 		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token.RefreshToken}, "resource": {g.Resource}},
 	}
-	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, oauthClient()))
+	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	switch {
 	case err == nil:

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -29,7 +30,7 @@ func boardRoutes() []route {
 		handle("GET /api/board/tasks/{id}", scopeAdmin, ok, "Read a task, with its comments, history and runs", func(c *call, _ none) (board.Detail, error) {
 			return askBoard[board.Detail](c, board.Request{Action: "show"})
 		}),
-		handle("PATCH /api/board/tasks/{id}", scopeAdmin, ok, "Change a task", changeTask(func(f board.Fields) board.Request { return board.Request{Action: "edit", Fields: f} })),
+		handle("PATCH /api/board/tasks/{id}", scopeAdmin, ok, "Change a task", (*call).editTask),
 		handle("POST /api/board/tasks/{id}/move", scopeAdmin, ok, "Move a task to a status", changeTask(func(m taskMove) board.Request {
 			return board.Request{Action: "move", Status: m.Status, Text: m.Summary, Result: m.Result}
 		})),
@@ -72,7 +73,25 @@ type taskLink struct {
 	Parent string `json:"parent"`
 }
 
+// askBoard answers with the secrets masked.
 func askBoard[T any](c *call, r board.Request) (T, error) {
+	value, err := askBoardUnmasked[T](c, r)
+	if err != nil {
+		return value, err
+	}
+	return masked(c, value)
+}
+
+// masked returns a copy of a value, with the secrets in all its texts masked.
+func masked[T any](c *call, value T) (safe T, _ error) {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal([]byte(c.Runtime.Mask(string(data))), &safe)
+	}
+	return safe, err
+}
+
+func askBoardUnmasked[T any](c *call, r board.Request) (T, error) {
 	r.Task = c.r.PathValue("id")
 	reply, err := board.Do(c.ctx, c.Runtime.Home(), settings.OpenStore, r)
 	if errors.Is(err, board.ErrNotFound) {
@@ -116,6 +135,20 @@ func changeTask[In any](request func(In) board.Request) func(*call, In) (store.T
 	}
 }
 
+// editTask puts back the secrets that its caller was shown masked.
+func (c *call) editTask(f board.Fields) (store.Task, error) {
+	now, err := askBoardUnmasked[board.Detail](c, board.Request{Action: "show"})
+	for edited, stored := range map[*string]string{f.Title: now.Task.Title, f.Body: now.Task.Body} {
+		if edited != nil && err == nil {
+			*edited, err = c.revision(Editable{*edited, versionOfText(stored)})(stored)
+		}
+	}
+	if err != nil {
+		return store.Task{}, err
+	}
+	return changeTask(func(f board.Fields) board.Request { return board.Request{Action: "edit", Fields: f} })(c, f)
+}
+
 func changeLink(action string) func(*call, taskLink) (store.Task, error) {
 	return changeTask(func(l taskLink) board.Request { return board.Request{Action: action, Parents: []string{l.Parent}} })
 }
@@ -139,7 +172,9 @@ func (c *call) followBoards(none) (_ none, err error) {
 	for polls := 1; err == nil && keyed.Sleep(c.ctx, boardPoll); polls++ {
 		var events []store.TaskEvent
 		events, err = b.Since(c.ctx, last)
-		err = cmp.Or(err, c.recheck())
+		if err = cmp.Or(err, c.recheck()); err == nil && len(events) > 0 {
+			events, err = masked(c, events)
+		}
 		for i := 0; i < len(events) && err == nil; i++ {
 			last = events[i].ID
 			err = c.send(strconv.FormatInt(last, 10), "change", events[i])

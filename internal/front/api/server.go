@@ -91,8 +91,26 @@ func (s *Server) Start(work, intake context.Context) (string, error) {
 		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, IdleTimeout: 2 * patience, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(s.workers.Log.Handler(), slog.LevelWarn),
 	}
+	dropUnused(s.http)
 	go func() { _ = s.http.Serve(listener) }() // it returns when it is closed
 	return "http://" + listener.Addr().String(), nil
+}
+
+// dropUnused keeps a shutdown from waiting for the connections that a browser opens in advance.
+func dropUnused(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close() // it has asked for nothing
+		}
+	})
 }
 
 // Working counts the turns that stopping would cut off. Those in a session that waits for an answer are not.

@@ -51,7 +51,7 @@ func Main(args []string) int {
 		return exitUsage
 	case errors.Is(err, errInterrupted), errors.Is(err, tui.ErrLeft):
 		return exitInterrupted
-	case turn != nil && turn.Reason != core.EndFailed:
+	case turn != nil && turn.Reason != core.EndFailed, errors.Is(err, errGoalUnmet):
 		return exitAtLimit
 	}
 	return exitFailed

@@ -100,7 +100,7 @@ func (f *chatFlags) check(cmd *cobra.Command, args []string) error {
 		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 			return usagef("unknown command %q; did you mean %q?", args[0], similar[0])
 		}
-		return usagef(`unexpected %q; to send a message, write: talaria -z "your message"`, args[0])
+		return usagef(`%q is not a command; to send a message, write: talaria -z "your message"`, args[0])
 	case changed("oneshot") && changed("query"):
 		return usagef("give the message with -z or with -q, not both")
 	case f.latest && f.resume != "", changed("resume") && f.resume == "":

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +16,10 @@ import (
 	"github.com/talaria/talaria/internal/termtext"
 )
 
-var errInterrupted = errors.New("interrupted")
+var (
+	errInterrupted = errors.New("interrupted")
+	errGoalUnmet   = errors.New("the goal is not met")
+)
 
 type events = iter.Seq2[core.Event, error]
 
@@ -62,7 +66,11 @@ func (c *conversation) oneTurn(ctx context.Context, answerOnly bool, work func(c
 	asJSON := json.NewEncoder(os.Stdout)
 	asJSON.SetEscapeHTML(false)
 	var outcome core.Outcome
+	var unmet error
 	err := c.attend(ctx, work(ctx), func(ev core.Event) error {
+		if givesUp(ev) {
+			unmet = errGoalUnmet
+		}
 		if outcome.Observe(ev); c.flags.json {
 			return asJSON.Encode(ev)
 		}
@@ -84,5 +92,14 @@ func (c *conversation) oneTurn(ctx context.Context, answerOnly bool, work func(c
 	if err != nil || outcome.End.Reason == "" { // there was no turn to finish
 		return err
 	}
-	return outcome.Err()
+	return cmp.Or(outcome.Err(), unmet)
+}
+
+// givesUp reports whether an event pauses the goal, other than at the user's wish.
+func givesUp(ev core.Event) bool {
+	if ev.Entry == nil {
+		return false
+	}
+	goal, _ := ev.Entry.Body.(core.Goal)
+	return goal.State == core.GoalPaused && goal.Reason != ""
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,11 +40,7 @@ func sendCommand() *cobra.Command {
 		if err != nil || to == "" || strings.TrimSpace(text) == "" {
 			return r, cmp.Or(err, usagef("give a text, and a place with --to; --list shows the places"))
 		}
-		c := post.Compose(strings.TrimSpace(subject+"\n\n"+text), func(path string) (data []byte, failure error) {
-			data, failure = textfile.Read(paths.Abs(".", path), talaria.MaxFileBytes)
-			err = cmp.Or(err, failure)
-			return data, failure
-		})
+		c, err := compose(ctx, strings.TrimSpace(subject+"\n\n"+text))
 		if targets, failure := b.Resolve(ctx, to, store.Target{}); err != nil || failure != nil || targets == nil {
 			return r, usageError{cmp.Or(err, failure, errors.New("that names no chat"))}
 		}
@@ -59,4 +56,20 @@ func sendCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&list, "list", "l", false, "list the places")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print nothing")
 	return cmd
+}
+
+// compose masks the secrets in a text, and fails if a file that it names holds one.
+func compose(ctx context.Context, text string) (c post.Content, _ error) {
+	failure := withRuntime(ctx, talaria.Options{SafeMode: true}, func(rt *talaria.Runtime) (failure error) {
+		c = post.Compose(rt.Mask(text), func(path string) ([]byte, error) {
+			data, err := textfile.Read(paths.Abs(".", path), talaria.MaxFileBytes)
+			if err == nil && rt.Mask(string(data)) != string(data) {
+				err = fmt.Errorf("%s holds a secret, so nothing was sent; send a copy without it", path)
+			}
+			failure = cmp.Or(failure, err)
+			return data, err
+		})
+		return failure
+	})
+	return c, failure
 }

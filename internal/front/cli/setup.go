@@ -205,7 +205,7 @@ func (m *modelChoice) adopt(ctx context.Context, r *provider.Resolver) error {
 	if err == nil && !m.unchecked {
 		fmt.Printf("Trying %s… ", termtext.Safe(model.Name))
 		if err = tryModel(ctx, model); err == nil {
-			fmt.Print(termtext.Green.Of("it answers."))
+			fmt.Print(map[bool]termtext.Style{true: termtext.Green}[isTerminal(os.Stdout)].Of("it answers."))
 		}
 		fmt.Println()
 	}

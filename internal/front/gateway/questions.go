@@ -45,7 +45,7 @@ func (r *relay) ask(ask core.Ask) error {
 	c.Buttons = append(c.Buttons, button("Deny", "d"))
 	now, err := r.rt.Status(r.work, r.id)
 	if err != nil || now.Guest == "" {
-		c.Text += fmt.Sprintf("\n%s, within %v.", r.howToAnswer(r.route.Platform, ask, "/approve or /deny"), time.Until(ask.Expires).Round(time.Minute))
+		c.Text += fmt.Sprintf("\n%s, within %s.", r.howToAnswer(r.route.Platform, ask, "/approve or /deny"), timeLeft(ask.Expires))
 		return errors.Join(err, r.post(key, c))
 	}
 	homes, err := r.office.Homes(r.work)
@@ -137,4 +137,12 @@ func (c *seat) press() (string, error) {
 	}
 	scope, approved := map[string]core.Scope{"o": core.Once, "s": core.ForSession, "a": core.Always}[words[2]]
 	return c.answer(now, core.Reply{Approved: approved, Scope: scope})
+}
+
+func timeLeft(until time.Time) string {
+	left := time.Until(until).Round(time.Second)
+	if left < 2*time.Minute {
+		return fmt.Sprintf("%.0f seconds", left.Seconds())
+	}
+	return fmt.Sprintf("%.0f minutes", left.Minutes())
 }

@@ -103,8 +103,9 @@ func (r *relay) entry(e core.Entry) error {
 	case core.Started:
 		r.started(body.Call)
 	case core.Result:
-		if body.Notice != "" {
-			r.note(body.Notice)
+		if body.Notice != "" { // a letter, as a preview may be skipped
+			inChat := strings.NewReplacer(": talaria memory ", ": /memory ", ": talaria skills ", ": /skills ")
+			return r.post(key, post.Content{Text: verbatim(inChat.Replace(body.Notice)), Quiet: true})
 		}
 	case core.Resumed:
 	default:

@@ -71,7 +71,7 @@ func (c *chat) ask(ask core.Ask) {
 	allow := func(scope core.Scope) func() { return c.reply(core.Reply{Ask: ask.ID, Approved: true, Scope: scope}) }
 	p.options, p.hint = []option{{"yo", "once", allow(core.Once), false}}, "or type what to do instead"
 	if len(ask.Grants) > 0 {
-		c.marked(" ", termtext.Faint, "Session and always also allow others of the kind: "+termtext.Line(strings.Join(ask.Grants, ", ")))
+		c.marked(" ", termtext.Faint, "[s] and [a] also allow others of the kind: "+termtext.Line(strings.Join(ask.Grants, ", ")))
 		p.options = append(p.options, option{"s", "this session", allow(core.ForSession), true}, option{"a", "always", allow(core.Always), true})
 	}
 	p.options = append(p.options, option{"nd", "deny", c.reply(core.Reply{Ask: ask.ID}), false})
