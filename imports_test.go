@@ -29,7 +29,7 @@ var rings = []string{
 	".",
 	"internal/command",
 	"internal/front",
-	"cmd addons bench examples internal/e2e",
+	"cmd addons bench examples internal/e2e internal/reference",
 }
 
 // only narrows that further for the packages that must stay pure.
