@@ -18,7 +18,7 @@ const module = "github.com/talaria/talaria"
 var rings = []string{
 	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard internal/secrets internal/fuzzy internal/keyed internal/resident internal/codepage",
 	"internal/session internal/postgres internal/textfile internal/clip internal/spend internal/search internal/markdown",
-	"internal/engine internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox internal/service internal/schedule",
+	"internal/engine internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox internal/service internal/schedule internal/update",
 	"internal/store internal/pgtest",
 	"internal/queue internal/backend internal/channel internal/risk internal/checkpoint",
 	"internal/policy internal/llm internal/tools internal/archive internal/journal internal/refs internal/clipboard internal/worktree",

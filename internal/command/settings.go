@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,16 @@ import (
 	"github.com/talaria/talaria/internal/settings"
 )
 
-// Version describes this build.
+// release is set by the linker; see .goreleaser.yaml.
+var release string
+
+// Version describes this build, beginning with its number.
 func Version() string {
-	number := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	number := release
+	if info, ok := debug.ReadBuildInfo(); ok && number == "" {
 		number = info.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s/%s", number, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", cmp.Or(number, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func showVersion(context.Context, Conversation, string) (string, error) {

@@ -60,4 +60,9 @@ var systemRules = []Rule{{
 	},
 	Examples:        list{`apt-get -y purge a`, `pacman -Rns a`},
 	Counterexamples: list{`apt-get install a`, `npm uninstall a`, `apt-get -s remove a`},
+}, {
+	Name: "update talaria", Reason: "replace Talaria's own program",
+	Commands:        list{"talaria update"}, // with --check too, since a later --check=false undoes it
+	Examples:        list{`talaria update`, `sudo /usr/local/bin/talaria -p work update --rollback`},
+	Counterexamples: list{`talaria skills update`},
 }}

@@ -39,6 +39,7 @@ import (
 	"github.com/talaria/talaria/internal/tools/media"
 	"github.com/talaria/talaria/internal/tools/script"
 	"github.com/talaria/talaria/internal/tools/web"
+	"github.com/talaria/talaria/internal/update"
 )
 
 // File is every setting that Talaria uses.
@@ -122,8 +123,9 @@ type File struct {
 	Database struct {
 		URL string `yaml:"url"`
 	} `yaml:"database"`
-	Timezone string       `yaml:"timezone"`
-	Logging  logs.Options `yaml:"logging"`
+	Update   update.Options `yaml:"update"`
+	Timezone string         `yaml:"timezone"`
+	Logging  logs.Options   `yaml:"logging"`
 }
 
 // QuickCommand is a slash command of the user's own: a shell command, or another name for one of ours.

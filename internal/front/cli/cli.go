@@ -67,7 +67,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		chatCommand("chat", "Chat, or run one turn with -q"),
-		setupCommand(), modelCommand(), toolsCommand(), statusCommand(), doctorCommand(), logsCommand(),
+		setupCommand(), modelCommand(), toolsCommand(), statusCommand(), doctorCommand(), logsCommand(), selfUpdateCommand(),
 		gatewayCommand(), cronCommand(), kanbanCommand(), batchCommand(), pairingCommand(), sendCommand(), slackCommand(), webhookCommand(), whatsappCommand(),
 		dashboardCommand(), apiCommand(), acpCommand(), mcpCommand(), pluginsCommand(), hooksCommand(),
 		configCommand(), authCommand(), fallbackCommand(), moaCommand(), insightsCommand(),
