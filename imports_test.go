@@ -16,7 +16,7 @@ const module = "github.com/talaria/talaria"
 // rings lists the packages from the centre out. A package may import those of an
 // inner ring, and those below its own entry.
 var rings = []string{
-	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard internal/secrets internal/fuzzy internal/keyed internal/resident internal/codepage",
+	"core internal/paths internal/termtext internal/sqlite internal/scan internal/guard internal/secrets internal/fuzzy internal/keyed internal/resident internal/codepage internal/shallow internal/cond",
 	"internal/session internal/postgres internal/textfile internal/clip internal/spend internal/search internal/markdown",
 	"internal/engine internal/config internal/logs internal/images internal/prompt internal/testkit internal/summary internal/ignore internal/sandbox internal/service internal/schedule internal/update",
 	"internal/store internal/pgtest",

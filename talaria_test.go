@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -305,10 +306,15 @@ func TestBadInputIsRefused(t *testing.T) {
 		"empty":               core.Say{Text: " \n"},
 		"limit of 4 MiB":      core.Say{Text: strings.Repeat("x", 4<<20+1)},
 		"unknown mode":        core.Say{Text: "x", Mode: "now"},
+		"byte and 20 MiB":     core.Say{Images: []core.Image{{Data: make([]byte, 20<<20+1)}}},
+		"at most 20 images":   core.Say{Images: slices.Repeat([]core.Image{{Data: []byte("x")}}, 21)},
 		"between 1 byte an":   core.Say{Images: make([]core.Image, 1)},
 	} {
 		testkit.Fails(t, f.Submit(t.Context(), f.id, core.Input{Op: op}), want)
 	}
+	testkit.Fails(t, f.Submit(t.Context(), f.id, core.Input{Key: strings.Repeat("k", 513), Op: core.Cancel{}}), "limit of 512 bytes")
+	_, tooLarge := f.SaveFile(f.id, "large", make([]byte, talaria.MaxFileBytes+1))
+	testkit.Fails(t, tooLarge, "50 MiB")
 	testkit.Equal(t, errors.Is(f.Submit(t.Context(), "../x", core.Input{Op: core.Cancel{}}), talaria.ErrNoSession), true)
 	testkit.Equal(t, errors.Is(f.Drive(t.Context(), "../x"), talaria.ErrNoSession), true)
 	_, err := talaria.Open(t.Context(), talaria.Options{Home: t.TempDir(), Tools: []core.Tool{tool("todo", alone, nil)}})

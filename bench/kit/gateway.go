@@ -29,6 +29,7 @@ func Serve(ctx context.Context, binary, home string) (*Gateway, error) {
 	said := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); said += lines.Text() + "\n" {
 		if _, g.URL, _ = strings.Cut(lines.Text(), "listens on "); g.URL != "" {
+			go func() { _, _ = io.Copy(io.Discard, log) }() // or a full pipe would stop it
 			return g, nil
 		}
 	}

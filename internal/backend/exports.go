@@ -1,13 +1,14 @@
 package backend
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/talaria/talaria/internal/shallow"
 )
 
 // A longer variable would stop Linux from starting any program.
@@ -57,7 +58,7 @@ func (env Env) ChangesSince(base Env) (changes []string) {
 
 // ParseExports reads the output of "export -p", which each shell quotes its own way.
 func ParseExports(text []byte) (Env, bool) {
-	file, err := syntax.NewParser().Parse(bytes.NewReader(text), "")
+	file, err := syntax.NewParser().Parse(shallow.Reader(string(text)), "")
 	if err != nil {
 		return nil, false
 	}

@@ -11,13 +11,10 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxNesting bounds the quote and list marks that begin a line. The parser is quadratic in them.
-const maxNesting = 100
-
-var shared = sync.OnceValue(func() parser.Parser { return newParser(parser.DefaultBlockParsers()...) })
+var shared = sync.OnceValue(func() parser.Parser { return newParser(boundedBlocks()...) })
 
 func newParser(blocks ...util.PrioritizedValue) parser.Parser {
-	return parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(append(parser.DefaultInlineParsers(), util.Prioritized(tildes{}, 500))...))
+	return parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(boundedInlines()...))
 }
 
 // document is a parsed text.
@@ -27,13 +24,7 @@ type document struct {
 }
 
 func parse(source string) document {
-	lines := strings.Split(source, "\n")
-	for i, line := range lines {
-		if marks := line[:len(line)-len(strings.TrimLeft(line, ">-*+ "))]; strings.Count(marks, ">")+len(strings.Fields(marks)) > maxNesting {
-			lines[i] = `\` + line
-		}
-	}
-	d := document{source: []byte(strings.Join(lines, "\n"))}
+	d := document{source: []byte(source)}
 	d.root = shared().Parse(text.NewReader(d.source))
 	return d
 }

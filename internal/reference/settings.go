@@ -37,6 +37,7 @@ var topics = []topic{
 	{"[Other agents](../agents.md)", "agents"},
 	{"[Hooks and plugins](../extending.md)", "hooks hooks_auto_accept plugins"},
 	{"[Several machines](../cluster.md)", "database"},
+	{"[Installing](../install.md#update)", "update"},
 }
 
 func topicOf(key string) int {

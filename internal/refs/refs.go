@@ -53,7 +53,7 @@ func Find(text string) (found []Ref) {
 		return nil
 	}
 	const punctuation = ",.;!?)"
-	for _, m := range syntax().FindAllStringSubmatch(text, maxRefs) {
+	for _, m := range syntax().FindAllStringSubmatch(text, maxRefs+1) { // one more, for Attach to warn of
 		ref := Ref{Text: strings.TrimRight(m[1], punctuation), Kind: m[2] + m[3]}
 		rest := strings.TrimRight(m[5]+m[6], punctuation)
 		if lines := lineRange().FindStringSubmatch(rest); lines != nil && ref.Kind == "file" {
@@ -83,6 +83,10 @@ type Source struct {
 func (s Source) Attach(ctx context.Context, say core.Say, found []Ref, window int) (_ core.Say, warnings []string) {
 	var blocks []string
 	full := say
+	if len(found) > maxRefs {
+		warnings = append(warnings, fmt.Sprintf("%s and any after it were not attached: a message takes %d references; send the rest in another", found[maxRefs].Text, maxRefs))
+		found = found[:maxRefs]
+	}
 	for _, ref := range found {
 		text, err := s.fetch(ctx, ref, &full)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/talaria/talaria/internal/shallow"
 )
 
 // A command that goes past these limits is asked about.
@@ -88,7 +90,7 @@ func (w *walker) script(text, stdin string) (stdout string) {
 	}
 	// A shell runs the statements that come before a syntax error, so they are judged too.
 	var stmts []*syntax.Stmt
-	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
+	for stmt, err := range syntax.NewParser().StmtsSeq(shallow.Reader(text)) {
 		if err != nil {
 			w.raise(Unreadable)
 			continue

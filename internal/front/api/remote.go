@@ -84,7 +84,7 @@ func (r *Remote) ask(ctx context.Context, path string, body, into any) error {
 		return err
 	}
 	defer answer.Close()
-	return json.NewDecoder(answer).Decode(into)
+	return json.NewDecoder(io.LimitReader(answer, maxEventBytes)).Decode(into)
 }
 
 // events reads a stream of them. One that falls silent is closed.

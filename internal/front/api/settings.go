@@ -80,7 +80,8 @@ func (c *call) settingsChooseServer(in struct {
 	spec := provider.Spec{Provider: "custom", BaseURL: strings.TrimSpace(in.URL), Model: strings.TrimSpace(in.Model), Key: strings.TrimSpace(in.Key)}
 	if spec.BaseURL == "" || len(spec.BaseURL) > maxAddress || len(spec.Model) > maxModelName || len(spec.Key) > maxKeyBytes ||
 		strings.ContainsFunc(spec.BaseURL+spec.Model+spec.Key, settingsOdd) {
-		return condition{}, invalid("give an address such as http://localhost:8080/v1; it, the model and the key are each one word, with no $")
+		return condition{}, invalid("give an address such as http://localhost:8080/v1; it, the model and the key are each one word, with no $, of up to %d, %d and %d bytes",
+			maxAddress, maxModelName, maxKeyBytes)
 	}
 	cfg, err := settings.Load(c.Runtime.Home())
 	if err != nil {

@@ -90,7 +90,7 @@ func (f *addFlags) readKey(ctx context.Context) (_ auth.Entry, err error) {
 	key, _, _ = strings.Cut(strings.TrimSpace(key), "\n") // a password manager may print more lines
 	key = strings.TrimSpace(key)
 	if err == nil && (key == "" || len(key) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })) {
-		err = usagef("a key is one word of plain characters, given with --api-key or on the first line of standard input")
+		err = usagef("a key is one word of plain characters, of up to %d KiB, given with --api-key or on the first line of standard input", maxKeyBytes>>10)
 	}
 	return auth.NewKey(key), err
 }

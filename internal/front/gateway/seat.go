@@ -143,6 +143,9 @@ func (c *seat) dress(say core.Say) (core.Say, error) {
 	for _, l := range slices.Backward(others) {
 		notes = append(notes, fmt.Sprintf("At %s a job or another session sent this chat: %.8000q.", l.Time.In(c.settings().Zone).Format("Monday 15:04"), post.Read(l).Text))
 	}
+	if len(c.Files) > engine.MaxImages {
+		notes = append(notes, fmt.Sprintf("It came with %d files, and a message takes %d; ask them to send the rest again.", len(c.Files), engine.MaxImages))
+	}
 	for _, file := range c.Files[:min(len(c.Files), engine.MaxImages)] {
 		note := c.attach(file, &say)
 		if notes = append(notes, note); say.Text == "" && say.Images == nil {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -95,8 +96,10 @@ func launch(ctx context.Context, program string, env []string) (*conn, error) {
 
 // overPipes frames each message with a NUL.
 func overPipes(in, out *os.File, hangUp func()) *conn {
-	r := bufio.NewReader(in)
+	limited := &io.LimitedReader{R: in}
+	r := bufio.NewReader(limited)
 	return newConn(func() ([]byte, error) {
+		limited.N = maxMessage
 		data, err := r.ReadBytes(0)
 		return bytes.TrimSuffix(data, []byte{0}), err
 	}, func(data []byte) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -60,7 +61,7 @@ func socketAddress(ctx context.Context, endpoint string) (string, error) {
 	}
 	defer resp.Body.Close()
 	var version struct{ WebSocketDebuggerURL string }
-	if json.NewDecoder(resp.Body).Decode(&version) != nil || version.WebSocketDebuggerURL == "" {
+	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&version) != nil || version.WebSocketDebuggerURL == "" {
 		return "", fmt.Errorf("/json/version names no WebSocket (%s)", resp.Status)
 	}
 	return version.WebSocketDebuggerURL, nil

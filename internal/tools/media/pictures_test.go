@@ -45,6 +45,7 @@ func TestCallsDeclareTheirFilesAndAreNeverRepeated(t *testing.T) {
 		testkit.OK(t, err)
 		testkit.Equal(t, effects, core.Effects{Concurrent: true, Reads: c.reads})
 	}
+	testkit.Contains(t, b.Fail("image_generate", "prompt", "a", "reference_image_urls", strings.Fields(strings.Repeat("cat.png ", maxPictures+1))), "at most 9 images")
 }
 
 func TestImagesAndVideosAreMadeAndSaved(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/talaria/talaria/internal/shallow"
 )
 
 var (
@@ -15,7 +17,7 @@ var (
 // onlyObserves reports whether a command plainly changes nothing, and so can run
 // beside others like it. It trusts the programs' names.
 func onlyObserves(command string) bool {
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	file, err := syntax.NewParser().Parse(shallow.Reader(command), "")
 	if err != nil {
 		return false
 	}

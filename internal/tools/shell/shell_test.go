@@ -169,3 +169,15 @@ func TestOnlyPlainObserversRunConcurrently(t *testing.T) {
 		testkit.Equal(t, onlyObserves(command), want)
 	}
 }
+
+type endless struct{ backend.Process }
+
+func (endless) Done() <-chan struct{} { return nil }
+
+func TestAFullTableOfProcessesTakesNoMore(t *testing.T) {
+	s := &Shell{}
+	for range maxProcesses {
+		s.background = append(s.background, &process{Process: endless{}})
+	}
+	testkit.Fails(t, s.makeRoom(), "64 background processes")
+}
