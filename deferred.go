@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/tools"
 )
@@ -170,7 +171,7 @@ func (r *Runtime) callAside(ctx context.Context, setup core.Setup, inv core.Invo
 	proposal := core.Proposal{Call: call, Effects: effects, From: inv.From, Session: inv.Session, Workspace: inv.Workspace, Dir: inv.Dir}
 	verdict := r.gate(ctx, proposal)
 	if verdict.Reason != "" {
-		r.decided(proposal, verdict, map[bool]*core.Answer{true: {Missing: true}}[verdict.Decision == core.AskFirst])
+		r.decided(proposal, verdict, cond.If(verdict.Decision == core.AskFirst, &core.Answer{Missing: true}))
 	}
 	switch {
 	case verdict.Decision == core.AskFirst || effects.Question != nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/backend/local"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/mcp"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/sandbox"
@@ -67,7 +68,7 @@ func (r *Runtime) Lend(session string, e Editor) (end func() error) {
 			continue
 		}
 		r.learnServer(s)
-		servers[name] = mcp.Server{Command: s.Command, Args: s.Args, Env: s.Env, Dir: e.Dir, URL: s.URL, Headers: s.Headers, Transport: map[bool]string{true: "sse"}[s.SSE]}
+		servers[name] = mcp.Server{Command: s.Command, Args: s.Args, Env: s.Env, Dir: e.Dir, URL: s.URL, Headers: s.Headers, Transport: cond.If(s.SSE, "sse")}
 	}
 	host := local.New(&sandbox.Planner{Home: r.Home()}, false, cleanEnv)
 	l := &loan{Editor: e, pool: mcp.New(mcp.Config{Home: r.Home(), Servers: servers, Host: host, Log: r.Log(), Sample: r.sample, AllowPrivate: r.settings.Security.AllowPrivate})}

@@ -26,7 +26,7 @@ const (
 )
 
 // followed is the store as the engine sees it: the commit that ends a turn also
-// records what that turn is owed.
+// records what that turn is owed, and in a cluster a session's files follow its log.
 type followed struct {
 	*store.Store
 	r *Runtime

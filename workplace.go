@@ -15,6 +15,7 @@ import (
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/backend/local"
 	"github.com/talaria/talaria/internal/backend/remote"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/guard"
 	"github.com/talaria/talaria/internal/paths"
@@ -42,7 +43,7 @@ func (r *Runtime) openBackend() error {
 	}}
 	if !r.isLocal() {
 		r.policy.Setting = func() policy.Setting {
-			return map[bool]policy.Setting{false: policy.Remote, true: policy.Isolated}[cfg.Terminal.Remote.Isolated(options.Backend)]
+			return cond.Pick(cfg.Terminal.Remote.Isolated(options.Backend), policy.Isolated, policy.Remote)
 		}
 		shared, err := remote.Open(options, cfg.Terminal.Remote, cfg.Home, cfg.Getenv)
 		r.shell.Place = &remote.Router{Shared: shared}
@@ -65,7 +66,7 @@ func (r *Runtime) isLocal() bool { return r.settings.Terminal.Common.Backend == 
 // Confinement says where commands run, and what holds them, in a sentence.
 func (r *Runtime) Confinement() string {
 	return map[policy.Setting]string{
-		policy.Sandboxed: "Commands run in the sandbox" + map[bool]string{true: ".", false: ", with no network."}[r.settings.Terminal.Common.Network], policy.Bare: noSandbox, policy.Unconfined: "Commands run with the sandbox switched off.",
+		policy.Sandboxed: "Commands run in the sandbox" + cond.Pick(r.settings.Terminal.Common.Network, ".", ", with no network."), policy.Bare: noSandbox, policy.Unconfined: "Commands run with the sandbox switched off.",
 		policy.Remote: "Commands run on the " + r.settings.Terminal.Common.Backend + " backend.", policy.Isolated: "Commands run in an isolated " + r.settings.Terminal.Common.Backend + " container.",
 	}[r.policy.Setting()]
 }

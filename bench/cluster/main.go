@@ -23,6 +23,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/talaria/talaria/bench/kit"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/llm/llmtest"
 	"github.com/talaria/talaria/internal/pgtest"
 )
@@ -132,7 +133,7 @@ func (b *bench) speed(ctx context.Context, url string, nodes []*kit.Gateway) err
 		})
 	}
 	all.Wait()
-	took, after, name := time.Since(began), cpu(nodes), map[bool]string{true: "SQLite", false: fmt.Sprint(len(nodes), " on PostgreSQL")}[url == ""]
+	took, after, name := time.Since(began), cpu(nodes), cond.Pick(url == "", "SQLite", fmt.Sprint(len(nodes), " on PostgreSQL"))
 	fmt.Printf("%-16s a step %.1f ms; a turn alone %.1f ms; %.0f turns a second; processor time for each: %.1f ms in the nodes, %.1f ms in all else; %d bytes of WAL; a node's peak %.0f MB\n",
 		name, kit.Median(gaps).Seconds()*1000, kit.Median(alone).Seconds()*1000, turns/took.Seconds(), (after.nodes-before.nodes)/turns,
 		(after.all-before.all-after.nodes+before.nodes)/turns, stored()/turns, kit.Megabytes(fmt.Sprint(nodes[0].Process.Pid), "VmHWM"))

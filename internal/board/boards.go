@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -22,7 +23,7 @@ func (a *act) board() (store.Board, error) {
 }
 
 func boardLine(b store.Board) string {
-	return fmt.Sprintf("%s  %s (%d)%s", b.Slug, b.Name, b.Open, map[bool]string{true: ", the current one"}[b.Current])
+	return fmt.Sprintf("%s  %s (%d)%s", b.Slug, b.Name, b.Open, cond.If(b.Current, ", the current one"))
 }
 
 func (a *act) current() (Reply, error) {

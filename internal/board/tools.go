@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/tools"
@@ -62,7 +63,7 @@ type createArgs struct {
 }
 
 func (args createArgs) request() Request {
-	r := Request{Action: "create", Parents: args.Parents, Key: args.Key, Status: map[bool]string{true: Triage}[args.Triage]}
+	r := Request{Action: "create", Parents: args.Parents, Key: args.Key, Status: cond.If(args.Triage, Triage)}
 	r.Fields = Fields{Title: &args.Title, Body: args.Body, Assignee: &args.Assignee, Tenant: args.Tenant, Priority: args.Priority, MaxRuntime: args.MaxRuntime, Skills: args.Skills}
 	if args.Kind != scratch && args.Kind+args.Path != "" {
 		r.Workspace = new(cmp.Or(args.Kind, "dir") + ":" + args.Path)

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/settings"
@@ -66,7 +67,7 @@ func deny(ctx context.Context, c Conversation, reason string) (string, error) {
 
 func whoami(_ context.Context, c Conversation, _ string) (string, error) {
 	chat := c.(Chat)
-	return fmt.Sprintf("You are %s, %s. This chat is %s.", chat.Who(), map[bool]string{true: "an owner", false: "a member"}[chat.Owner()], chat.Where()), nil
+	return fmt.Sprintf("You are %s, %s. This chat is %s.", chat.Who(), cond.Pick(chat.Owner(), "an owner", "a member"), chat.Where()), nil
 }
 
 func greet(context.Context, Conversation, string) (string, error) {

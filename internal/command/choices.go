@@ -10,6 +10,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/refs"
 )
 
@@ -47,7 +48,7 @@ func Menu(ctx context.Context, c Conversation, text string) (title string, all [
 	case "/model", "/provider":
 		current, _ := rt.Model(ctx, c.Session()) // one that fails is a reason to choose another
 		for _, name := range rt.Models(ctx) {
-			all = append(all, Choice{name, map[bool]string{true: "in use"}[strings.Replace(name, ":", "/", 1) == current.Name], "/model " + name})
+			all = append(all, Choice{name, cond.If(strings.Replace(name, ":", "/", 1) == current.Name, "in use"), "/model " + name})
 		}
 		return "Choose this session's model", all, nil
 	case "/rewind":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/plugins"
 	"github.com/talaria/talaria/internal/settings"
@@ -17,7 +18,7 @@ import (
 func PluginTable(all []plugins.Plugin) string {
 	var lines []string
 	for _, p := range all {
-		lines = append(lines, fmt.Sprintf("%s %s  %s  %s", p.Name, p.Version, map[bool]string{true: "on", false: "off"}[p.On], cmp.Or(p.Problem, p.Description)))
+		lines = append(lines, fmt.Sprintf("%s %s  %s  %s", p.Name, p.Version, cond.Pick(p.On, "on", "off"), cmp.Or(p.Problem, p.Description)))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), `There are no plugins; see "talaria plugins install --help".`)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/talaria/talaria/internal/backend/local"
 	"github.com/talaria/talaria/internal/clip"
 	"github.com/talaria/talaria/internal/codepage"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -31,7 +32,7 @@ func quickCommands(rt *talaria.Runtime) map[string]settings.QuickCommand {
 	if cfg, err := settings.Load(rt.Home()); err == nil {
 		for name, quick := range cfg.QuickCommands {
 			if quick.Type == "" {
-				quick.Type = map[bool]string{true: "exec", false: "alias"}[quick.Target == ""]
+				quick.Type = cond.Pick(quick.Target == "", "exec", "alias")
 			}
 			all[strings.ToLower(strings.TrimPrefix(name, "/"))] = quick
 		}

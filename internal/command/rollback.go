@@ -49,7 +49,10 @@ func checkpoints(ctx context.Context, c Conversation) (string, error) {
 		} else if s.Session == c.Session() {
 			before = "a turn of this session"
 		}
-		partly := map[bool]string{true: " (the workspace is too large to keep whole)"}[s.Partial]
+		partly := ""
+		if s.Partial {
+			partly = " (the workspace is too large to keep whole)"
+		}
 		lines = append(lines, fmt.Sprintf("%d  %s  before %s; files: %d%s", s.Number, s.Time.Format("2006-01-02 15:04:05"), before, s.Files, partly))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "This workspace has no checkpoints. One is taken before a turn changes files."), err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/summary"
 )
 
@@ -202,7 +203,7 @@ func status(ctx context.Context, c Conversation, _ string) (string, error) {
 	lines := []string{
 		"Session    " + s.ID, "Title      " + s.Title, "Workspace  " + s.Dir, "Model      " + model.Name,
 		fmt.Sprintf("Context    about %d of %d tokens (%d%%)", s.Tokens, model.Window, 100*s.Tokens/max(model.Window, 1)),
-		"State      " + map[bool]string{true: "in a turn", false: "idle"}[s.Open],
+		"State      " + cond.Pick(s.Open, "in a turn", "idle"),
 	}
 	if s.Parent != "" {
 		lines = append(lines, "Parent     "+s.Parent)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -85,7 +86,7 @@ func ToolTable(sets []talaria.Toolset) string {
 		if set.Needs != "" {
 			about = strings.TrimPrefix(about+"; needs "+set.Needs, "; ")
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", set.Name, map[bool]string{true: "on", false: "off"}[set.On && set.Tools != nil], about)
+		fmt.Fprintf(w, "%s\t%s\t%s\n", set.Name, cond.Pick(set.On && set.Tools != nil, "on", "off"), about)
 	}
 	_ = w.Flush() // a builder takes everything
 	return strings.TrimSpace(b.String())
@@ -115,7 +116,5 @@ func yolo(ctx context.Context, c Conversation, args string) (string, error) {
 		return "", err
 	}
 	on := args == "on" || args == "" && !was
-	return map[bool]string{
-		true: "This session no longer asks before risky commands. The sandbox stays.", false: "This session asks before risky commands again.",
-	}[on], c.Runtime().SetYolo(ctx, id, on)
+	return cond.Pick(on, "This session no longer asks before risky commands. The sandbox stays.", "This session asks before risky commands again."), c.Runtime().SetYolo(ctx, id, on)
 }

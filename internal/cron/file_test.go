@@ -4,12 +4,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
 func names(jobs []Job) (all []string) {
 	for _, j := range jobs {
-		all = append(all, j.Name+map[bool]string{true: "!"}[j.Problem != ""])
+		all = append(all, j.Name+cond.If(j.Problem != "", "!"))
 	}
 	return all
 }

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/schedule"
@@ -198,7 +199,7 @@ func (j Job) From() store.Target {
 
 // Targets is where its output goes.
 func (j Job) Targets() string {
-	return cmp.Or(strings.Join(j.Deliver, ","), map[bool]string{true: "local", false: "origin"}[j.Origin == nil])
+	return cmp.Or(strings.Join(j.Deliver, ","), cond.Pick(j.Origin == nil, "local", "origin"))
 }
 
 // ScriptPath returns a job's script, which must lie in the home's scripts folder.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/store"
 )
 
@@ -49,9 +50,9 @@ func (b Book) view(ctx context.Context, e Entry) View {
 
 func (v View) describe(upcoming int) string {
 	lines := []string{fmt.Sprintf("%s  %s: %s", v.ID, v.Name, strings.TrimSuffix(v.State+", as "+v.Why, ", as "))}
-	lines = append(lines, "  "+v.Schedule+", "+map[bool]string{true: "kept in cron/output and not sent", false: "to " + cmp.Or(map[string]string{"origin": "the chat that asked"}[v.Deliver], v.Deliver)}[v.Deliver == "local"])
+	lines = append(lines, "  "+v.Schedule+", "+cond.Pick(v.Deliver == "local", "kept in cron/output and not sent", "to "+cond.Pick(v.Deliver == "origin", "the chat that asked", v.Deliver)))
 	for i, t := range v.Next[:min(len(v.Next), upcoming)] {
-		lines = append(lines, fmt.Sprintf("  %s %s", []string{map[bool]string{true: "overdue since", false: "next"}[time.Since(t) > time.Minute], "then"}[min(i, 1)], t.Format(moment)))
+		lines = append(lines, fmt.Sprintf("  %s %s", []string{cond.Pick(time.Since(t) > time.Minute, "overdue since", "next"), "then"}[min(i, 1)], t.Format(moment)))
 	}
 	if v.Last != nil {
 		lines = append(lines, "  last "+describeRun(*v.Last, v.Delivery))

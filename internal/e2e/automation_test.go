@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/llm/llmtest"
 	"github.com/talaria/talaria/internal/mcp/mcptest"
 	"github.com/talaria/talaria/internal/testkit"
@@ -109,7 +110,7 @@ func TestThePagesSayWhatIsWrongWithChannelsAndKeepLogsBounded(t *testing.T) {
 	s.kill()
 	var log strings.Builder
 	for i := range 20_000 {
-		fmt.Fprintf(&log, `{"time": "2026-01-01T10:00:00Z", "level": %q, "msg": "line %d %s"}`+"\n", map[bool]string{true: "ERROR", false: "INFO"}[i%1000 == 0], i, automationHostile)
+		fmt.Fprintf(&log, `{"time": "2026-01-01T10:00:00Z", "level": %q, "msg": "line %d %s"}`+"\n", cond.Pick(i%1000 == 0, "ERROR", "INFO"), i, automationHostile)
 	}
 	testkit.Write(t, s.home, "logs/agent.log", log.String())
 	s.daemon = s.start("dashboard", "--port", "0", "--no-open")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -179,7 +180,7 @@ func TestKnowledgeEditsKeepEncodingsSecretsAndOthersWork(t *testing.T) {
 		s.do(409, "PUT "+c.route, edit)
 		s.do(409, "PUT "+c.route, `{"text": "no version"}`)
 		testkit.Equal(t, testkit.Read(s.home, c.file), c.after)
-		s.ok(map[bool]string{true: "memory", false: "skills"}[c.file == "soul.md"], "undo")
+		s.ok(cond.Pick(c.file == "soul.md", "memory", "skills"), "undo")
 		testkit.Equal(t, testkit.Read(s.home, c.file), c.before)
 	}
 	read := s.do(200, "GET /api/skills/a", "")

@@ -20,6 +20,7 @@ import (
 	"github.com/talaria/talaria/internal/channel/slack/slacktest"
 	"github.com/talaria/talaria/internal/channel/telegram/telegramtest"
 	"github.com/talaria/talaria/internal/channel/whatsappcloud/whatsappcloudtest"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/llm/llmtest"
 	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/testkit"
@@ -169,7 +170,7 @@ func (w *town) answers(user int, question channeltest.Shown, label string) {
 	if !w.stage.has("groups") {
 		at = w.Direct(user)
 	}
-	w.Say(channeltest.Said{Address: at, User: user, Mention: !w.stage.has("overhearing"), Text: map[bool]string{true: "/deny ", false: "/approve "}[label == "Deny"] + code[:6]})
+	w.Say(channeltest.Said{Address: at, User: user, Mention: !w.stage.has("overhearing"), Text: cond.Pick(label == "Deny", "/deny ", "/approve ") + code[:6]})
 }
 
 // pair lets a person in as a member.

@@ -3,11 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/session"
 )
 
@@ -24,9 +21,6 @@ func (e *Engine) poll() time.Duration {
 	}
 	return min(max(busyPoll, time.Duration(e.drivers.Load())*4*time.Millisecond), idlePoll)
 }
-
-// errPreempted is the cause with which a cancel or an interrupt ends a step.
-var errPreempted = errors.New("preempted")
 
 // goal is what a driver was started for. With byOthers it only waits for that.
 type goal struct {
@@ -124,124 +118,6 @@ func (d *driver) maxSteps() int {
 		return owner.MaxSteps
 	}
 	return d.MaxSteps
-}
-
-func (d *driver) record(ctx context.Context, step session.Record) error {
-	for i, body := range step.Bodies {
-		if m, ok := body.(core.Message); ok && d.state.Turn == nil {
-			if text := d.Recall(d.id, d.state.Setup, m.Text()); text != "" {
-				m.Parts = append(m.Parts, core.Part{Kind: core.PartNote, Text: text})
-				step.Bodies[i] = m
-			}
-		}
-	}
-	return d.commit(ctx, step.Takes, step.Bodies...)
-}
-
-func (d *driver) generate(ctx context.Context) error {
-	if text := d.Preface(d.id); text != "" {
-		return d.commit(ctx, "", core.Nudge{Text: text})
-	}
-	began, head := time.Now(), d.state.Head
-	d.drafts.forget(d.id)
-	var reply core.Message
-	model, window, err := d.Model(ctx, d.state.Use(d.id))
-	var cut *session.Cut
-	if err == nil {
-		cut = d.state.Due(d.Compactor.Compression, window)
-	}
-	if err == nil && cut == nil {
-		reply, err = model.Generate(ctx, d.state.Request(d.id), func(delta core.Delta) { d.emit(head, delta) })
-	}
-	if forBytes := errors.Is(err, core.ErrTooLarge); forBytes || errors.Is(err, core.ErrOverflow) {
-		cut = d.state.Refused(d.Compactor.Compression, window, forBytes)
-	}
-	if cut != nil {
-		if c, helps := d.perform(ctx, cut); ctx.Err() != nil {
-			return nil
-		} else if helps || err == nil {
-			return d.commit(ctx, "", c)
-		}
-	}
-	switch {
-	case err == nil:
-		d.Log.Info("model replied", "session", d.id, "model", reply.Model, "took", time.Since(began), "usage", reply.Usage)
-		return d.commit(ctx, "", d.state.Accept(reply))
-	case ctx.Err() != nil:
-		return nil // the loop will find the cancel, or stop for the shutdown
-	}
-	d.Log.Error("model failed", "session", d.id, "error", err)
-	if stop, ok := errors.AsType[*core.TurnError](err); ok && stop.Reason != "" {
-		return d.commit(ctx, "", stop.End)
-	}
-	return d.commit(ctx, "", core.End{Reason: core.EndFailed, Detail: err.Error()})
-}
-
-func (d *driver) judge(ctx context.Context) error {
-	d.emit(d.state.Head, core.Delta{Kind: core.DeltaNotice, Text: "checking the goal"})
-	_, messages := d.state.Story()
-	verdict, reason, err := d.Judge(ctx, d.state.Use(d.id), d.state.Goal.Text, messages)
-	if ctx.Err() != nil {
-		return nil
-	} else if err != nil { // going on unjudged could run up a bill
-		verdict, reason = core.GoalPaused, "it could not be judged: "+err.Error()
-	}
-	return d.commit(ctx, "", d.state.Judged(verdict, reason))
-}
-
-// preemptibly runs a step whose context ends if a cancel or an interrupt arrives.
-func (d *driver) preemptibly(ctx context.Context, step func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for d.sleep(ctx, d.poll()); ctx.Err() == nil; d.sleep(ctx, d.poll()) {
-			if inbox, err := d.Store.Inbox(ctx, d.id); err == nil && session.Preempts(inbox) {
-				cancel(errPreempted)
-			}
-		}
-	}()
-	defer func() { cancel(nil); <-stopped }()
-	return step(ctx)
-}
-
-func (d *driver) commit(ctx context.Context, takes string, bodies ...core.Body) error {
-	entries := d.state.Entries(d.Now(), bodies...)
-	if err := d.Store.Append(ctx, d.id, entries, takes); err != nil {
-		return fmt.Errorf("cannot save session %s: %w", d.id, err)
-	}
-	for _, entry := range entries {
-		d.events.publish(d.id, live{entry.Seq - 1, core.Event{Session: d.id, Entry: &entry}})
-	}
-	if d.Peers != nil && len(entries) > 0 {
-		d.announce(signal{Session: d.id, After: entries[len(entries)-1].Seq})
-	}
-	return d.fold(ctx, entries)
-}
-
-func (d *driver) emit(head int64, delta core.Delta) {
-	d.announce(signal{Session: d.id, After: head, Delta: &delta})
-}
-
-// catchUp folds what other drivers have committed.
-func (d *driver) catchUp(ctx context.Context) (err error) {
-	if d.state.Head == 0 {
-		d.state, err = d.Store.Load(ctx, d.id, 0)
-		return err
-	}
-	entries, err := d.Store.Entries(ctx, d.id, d.state.Head)
-	return cmp.Or(err, d.fold(ctx, entries))
-}
-
-func (d *driver) fold(ctx context.Context, entries []core.Entry) (err error) {
-	for _, entry := range entries {
-		if _, rewinds := entry.Body.(core.Rewind); !rewinds {
-			d.state.Apply(entry)
-		} else if d.state, err = d.Store.Load(ctx, d.id, entry.Seq); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (d *driver) sleep(ctx context.Context, longest time.Duration) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
+
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // HTML lays a text out for mail, Matrix and the web. HTML in it stays text, and an image becomes a
@@ -116,8 +118,11 @@ func (t table) html() string {
 	for i, row := range t.rows {
 		b.WriteString("<tr>")
 		for column, text := range row {
-			cell := map[bool]string{true: "th", false: "td"}[i == 0]
-			b.WriteString("<" + cell + map[bool]string{true: ` align="right"`}[t.right[column]] + ">" + inline(text) + "</" + cell + ">")
+			cell := "td"
+			if i == 0 {
+				cell = "th"
+			}
+			b.WriteString("<" + cell + cond.If(t.right[column], ` align="right"`) + ">" + inline(text) + "</" + cell + ">")
 		}
 		b.WriteString("</tr>")
 	}

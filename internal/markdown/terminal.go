@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/yuin/goldmark/ast"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -95,7 +96,7 @@ func (t table) lay(width int) (lines []string) {
 	rows, widths := t.rows, make([]int, len(t.right))
 	for r, cells := range rows {
 		for i := range cells {
-			cells[i] = styled(cells[i], map[bool]termtext.Style{true: termtext.Bold}[r == 0])
+			cells[i] = styled(cells[i], cond.If(r == 0, termtext.Bold))
 			widths[i] = min(max(widths[i], ansi.StringWidth(cells[i])), width)
 		}
 	}

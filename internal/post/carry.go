@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/markdown"
 	"github.com/talaria/talaria/internal/store"
@@ -69,7 +70,7 @@ func (l *Line) Try(ctx context.Context, chat string, call func(context.Context) 
 		if l.paused == nil {
 			l.paused = map[string]time.Time{}
 		}
-		l.paused[map[bool]string{false: chat}[t.Everywhere]] = time.Now().Add(max(t.After, 100*time.Millisecond))
+		l.paused[cond.If(!t.Everywhere, chat)] = time.Now().Add(max(t.After, 100*time.Millisecond))
 	}
 	return err
 }

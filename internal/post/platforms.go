@@ -65,7 +65,7 @@ func (s Settings) Lookup(name string) (Platform, bool) {
 	return all[max(i, 0)], i >= 0
 }
 
-// Options is the settings of the platforms.
+// Options is the settings of the platforms. Hermes also allows some at the top level; a new platform needs no field here.
 type Options struct {
 	Platforms map[string]map[string]any `yaml:"platforms"`
 	Telegram  map[string]any            `yaml:"telegram"`

@@ -21,6 +21,7 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/postgres"
 )
@@ -146,7 +147,7 @@ func (n *node) tend(intake context.Context) error {
 	ctx, cancel := context.WithTimeout(n.q.Work, postgres.Lease)
 	defer cancel()
 	n.leads.Store(n.leads.Load() && intake.Err() == nil)
-	err := n.db.Announce(ctx, map[bool]string{true: Serving, false: Draining}[intake.Err() == nil], n.river.ID())
+	err := n.db.Announce(ctx, cond.Pick(intake.Err() == nil, Serving, Draining), n.river.ID())
 	if err == nil {
 		_, err = n.db.Reap(ctx)
 	}

@@ -118,7 +118,7 @@ func (p Plan) pieces() (pieces []Rule) {
 		hides := slices.ContainsFunc(below, func(s Rule) bool { return s.Access == Hidden })
 		whole := r.Access == Writable && !slices.ContainsFunc(below, func(s Rule) bool { return s.Access != Writable })
 		if whole || r.Access != Hidden && !hides && !readable {
-			pieces, readable = append(pieces, Rule{Path: path, Access: map[bool]Access{true: Writable}[whole], Sockets: r.Sockets && whole}), true
+			pieces, readable = append(pieces, Rule{Path: path, Access: cond.If(whole, Writable), Sockets: r.Sockets && whole}), true
 		}
 		if len(below) > 0 {
 			entries, _ := os.ReadDir(path)

@@ -23,7 +23,10 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
-	level := map[bool]string{true: "DANGER", false: "caution"}[f.Danger]
+	level := "caution"
+	if f.Danger {
+		level = "DANGER"
+	}
 	return fmt.Sprintf("%s %s:%d %s: %s", level, f.File, f.Line, f.What, f.Text)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/sqlite"
 )
 
@@ -65,7 +66,7 @@ func (f *finder) conditions(loosely bool) (where string, args []any) {
 	for _, terms := range f.alternatives {
 		var tests []string
 		for _, t := range terms {
-			tests = append(tests, test(map[bool]string{true: "NOT "}[t.not]+"words LIKE $%d", "%"+t.pattern(loosely)+"%"))
+			tests = append(tests, test(cond.If(t.not, "NOT ")+"words LIKE $%d", "%"+t.pattern(loosely)+"%"))
 			if whole := t.whole(loosely); whole != nil && !t.not {
 				tests = append(tests, test(words+" @> $%d", whole))
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/sqlite"
 )
 
@@ -207,7 +208,7 @@ type needs struct {
 func (n *needs) add(ctx context.Context, db *sql.DB, t term, loosely bool) error {
 	phrase := func(words []string) string { return `"` + strings.Join(words, " ") + `"` }
 	if t.not {
-		n.none = append(n.none, phrase(t.words)+map[bool]string{true: "*"}[t.prefix])
+		n.none = append(n.none, phrase(t.words)+cond.If(t.prefix, "*"))
 		return nil
 	}
 	for i, word := range t.words {

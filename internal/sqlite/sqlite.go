@@ -1,4 +1,5 @@
-// Package sqlite holds what the two databases share: opening, queries, and telling errors apart.
+// Package sqlite opens SQLite files and tells their errors apart. [Transact], [Query] and
+// [Column] need only database/sql, and serve PostgreSQL too.
 package sqlite
 
 import (
@@ -23,42 +24,6 @@ func URI(path string, pragmas ...string) string {
 // Open returns a handle. The file is opened when it is first used.
 func Open(path string, pragmas ...string) *sql.DB {
 	return sql.OpenDB(connector(URI(path, pragmas...)))
-}
-
-// Transact commits what fn does, unless it fails.
-func Transact(ctx context.Context, db *sql.DB, fn func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := fn(tx); err != nil {
-		_ = tx.Rollback() // err is the cause; SQLite may have rolled back already
-		return err
-	}
-	return tx.Commit()
-}
-
-// Querier is a database or a transaction.
-type Querier interface {
-	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
-}
-
-// Query collects one value from each row. With an error it returns those before it.
-func Query[T any](ctx context.Context, db Querier, scan func(*sql.Rows) (T, error), text string, args ...any) (all []T, err error) {
-	// Reads are short, and a context that can end costs a goroutine for each.
-	rows, err := db.QueryContext(context.WithoutCancel(ctx), text, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		v, err := scan(rows)
-		if err != nil {
-			return all, err
-		}
-		all = append(all, v)
-	}
-	return all, rows.Err()
 }
 
 // Restore replaces a database's content with that of a file, safely for other connections.
@@ -93,10 +58,4 @@ func IsDamage(err error) bool { return hasCode(err, codes.SQLITE_CORRUPT, codes.
 func hasCode(err error, wanted ...int) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
 	return ok && (slices.Contains(wanted, e.Code()) || slices.Contains(wanted, e.Code()&0xff))
-}
-
-// Column scans a row of one value.
-func Column[T any](rows *sql.Rows) (v T, err error) {
-	err = rows.Scan(&v)
-	return v, err
 }

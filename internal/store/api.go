@@ -42,7 +42,7 @@ func (s *Store) changes(ctx context.Context, text string, args ...any) (changed 
 	err := s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		result, err := tx.ExecContext(ctx, text, args...)
 		if err == nil {
-			n, _ := result.RowsAffected() // SQLite always knows
+			n, _ := result.RowsAffected() // both drivers always know
 			changed = n > 0
 		}
 		return err

@@ -66,7 +66,7 @@ func (s *Store) Revoke(ctx context.Context, name, resolved string) (found bool, 
 	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		result, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE name IN ($1, $2)", name, resolved)
 		if err == nil {
-			rows, _ := result.RowsAffected() // SQLite always knows
+			rows, _ := result.RowsAffected() // both drivers always know
 			found = rows > 0
 		}
 		return err

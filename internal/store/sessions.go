@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // ErrNoSession is wrapped by the error for an id that names no session.
@@ -158,7 +159,7 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Session, error) {
 		row.Created, row.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		return row, err
 	}, fmt.Sprintf(`SELECT id, title, named, source, parent, next, dir, model, created, coalesce(updated, created) FROM sessions
-		WHERE %s ORDER BY updated DESC%s LIMIT %d OFFSET %d`, where, s.either("", map[bool]string{true: " NULLS LAST"}[f.Name != "" || !f.Before.IsZero()]), cmp.Or(max(f.Limit, 0), 1<<40), max(f.Offset, 0)), where.args...)
+		WHERE %s ORDER BY updated DESC%s LIMIT %d OFFSET %d`, where, s.either("", cond.If(f.Name != "" || !f.Before.IsZero(), " NULLS LAST")), cmp.Or(max(f.Limit, 0), 1<<40), max(f.Offset, 0)), where.args...)
 }
 
 // Get returns one session.

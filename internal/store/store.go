@@ -13,10 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/talaria/talaria/internal/postgres"
 	"github.com/talaria/talaria/internal/search"
@@ -44,7 +42,8 @@ type Store struct {
 	index  *search.Index
 	// writing queues this process's writers, which SQLite would make poll.
 	writing *sync.Mutex
-	// riders go out with the next transaction, and so cost no sync of their own.
+	// riders go out with the next transaction, and so cost no sync of their own. In a
+	// shared database they are only those that [Store.ride] could not commit.
 	riders []work
 	// riding guards them in a shared database, and dropped is why one failed for good.
 	riding   sync.Mutex
@@ -174,50 +173,4 @@ func (s *Store) all(ctx context.Context, parts ...work) error {
 		}
 		return err
 	})
-}
-
-// millis scans a time, of which 0 is the zero one.
-type millis struct{ into *time.Time }
-
-func (m millis) Scan(value any) error {
-	if n, _ := value.(int64); n != 0 {
-		*m.into = time.UnixMilli(n)
-	}
-	return nil
-}
-
-func toMillis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}
-
-// query collects one value from each row.
-func query[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), text string, args ...any) ([]T, error) {
-	all, err := sqlite.Query(ctx, s.reader(), scan, text, args...)
-	return all, s.explain(err)
-}
-
-// conditions builds a WHERE clause.
-type conditions struct {
-	tests []string
-	args  []any
-}
-
-// add takes a test in which each ? stands for the value, if it applies.
-func (c *conditions) add(applies bool, test string, value any) {
-	if applies {
-		c.args = append(c.args, value)
-		c.tests = append(c.tests, strings.ReplaceAll(test, "?", fmt.Sprint("$", len(c.args))))
-	}
-}
-
-func (c *conditions) String() string { return strings.Join(append(c.tests, "TRUE"), " AND ") }
-
-func (s *Store) reader() sqlite.Querier {
-	if s.Cluster != nil {
-		return s.Cluster
-	}
-	return s.db
 }

@@ -111,7 +111,10 @@ func (s suite) dump(tables ...string) (rows []string) {
 				case []byte:
 					return string(v)
 				case bool:
-					return map[bool]string{false: "0", true: "1"}[v]
+					if v {
+						return "1"
+					}
+					return "0"
 				default:
 					return fmt.Sprint(v)
 				}

@@ -69,7 +69,7 @@ func (r Release) NewerThan(version string) bool { return semver.Compare(r.Versio
 
 // newest reads lines of "SHA256  talaria_VERSION_OS_ARCH.tar.gz".
 func newest(checksums, goos, goarch string) (best Release) {
-	ending := "_" + goos + "_" + goarch + map[bool]string{true: ".zip", false: ".tar.gz"}[goos == "windows"]
+	ending := "_" + goos + "_" + goarch + cond.Pick(goos == "windows", ".zip", ".tar.gz")
 	for line := range strings.Lines(checksums) {
 		sum, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		file = strings.TrimLeft(file, " *")

@@ -113,7 +113,10 @@ func TestSending(t *testing.T) {
 
 	for name, want := range map[string]string{"a.png": "", "b.webp": "b.webp.zip", "c.pdf": "c.pdf"} {
 		s.Expire()
-		kind := map[bool]string{true: "document", false: "image"}[name == "c.pdf"]
+		kind := "image"
+		if name == "c.pdf" {
+			kind = "document"
+		}
 		testkit.OK(t, a.Upload(t.Context(), s.Direct(2), channel.File{Name: name, Kind: kind, Body: strings.NewReader(name)}))
 		shown := s.Shown(s.User(2))
 		last := shown[len(shown)-1]

@@ -14,6 +14,7 @@ import (
 	"github.com/emersion/go-message/mail"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/markdown"
 )
 
@@ -30,7 +31,7 @@ func (a *adapter) compose(out channel.Outgoing) (id string, _ []byte, _ error) {
 	h.SetDate(time.Now())
 	h.SetMessageID(id)
 	h.SetSubject(subject(t, out))
-	h.Set("Auto-Submitted", map[bool]string{false: "auto-generated", true: "auto-replied"}[out.Thread != ""])
+	h.Set("Auto-Submitted", cond.Pick(out.Thread != "", "auto-replied", "auto-generated"))
 	h.Set("X-Auto-Response-Suppress", "OOF, AutoReply") // Exchange's way to say the same
 	if n := len(t.References); n > 0 {
 		h.SetMsgIDList("In-Reply-To", t.References[n-1:])

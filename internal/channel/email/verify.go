@@ -6,6 +6,8 @@ import (
 	"net/mail"
 	"slices"
 	"strings"
+
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // verifier reads our own server's verdict on a sender, in Authentication-Results (RFC 8601).
@@ -132,7 +134,7 @@ func parseResults(value string) (id string, results []result) {
 		}
 		method, outcome, isResult := strings.Cut(words[0], "=")
 		if i == 0 {
-			id = map[bool]string{false: words[0], true: nameless}[isResult]
+			id = cond.Pick(isResult, nameless, words[0])
 		}
 		if isResult {
 			r := result{method, outcome, map[string]string{}}

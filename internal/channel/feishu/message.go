@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // openID is a bare string in the history, and one of several ids in an event.
@@ -102,7 +103,7 @@ func (m message) read() (text string, files []channel.Attachment) {
 	attach := func(p piece) {
 		resources := messagePath(m.ID) + "/resources/"
 		if p.File != "" { // a video has an image too, which is its cover
-			name := cmp.Or(p.Name, map[bool]string{true: "voice.ogg", false: "video.mp4"}[kind == "audio"])
+			name := cmp.Or(p.Name, cond.Pick(kind == "audio", "voice.ogg", "video.mp4"))
 			files = append(files, channel.Attachment{Ref: resources + url.PathEscape(p.File) + "?type=file", Name: name, Voice: kind == "audio"})
 		} else if p.Image != "" {
 			files = append(files, channel.Attachment{Ref: resources + url.PathEscape(p.Image) + "?type=image", Name: "image.jpg"})

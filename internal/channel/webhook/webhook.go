@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // Name is the platform's.
@@ -93,7 +94,7 @@ func (a *Adapter) Test(ctx context.Context, name, kind, payload string) (answer 
 	routes, err := a.Routes()
 	route, known := routes[name]
 	if !known || route.Problem != "" {
-		return nil, cmp.Or(err, map[bool]error{true: errors.New(route.Problem), false: Unknown(name)}[known])
+		return nil, cmp.Or(err, cond.Pick(known, errors.New(route.Problem), Unknown(name)))
 	}
 	header := http.Header{"X-Hub-Signature-256": {"sha256=" + route.Sign([]byte(payload))}, "X-Github-Event": {cmp.Or(kind, append(route.Events, "test")[0])}}
 	err = a.web.Call(ctx, http.MethodPost, a.URL(name), header, strings.NewReader(payload), &answer)

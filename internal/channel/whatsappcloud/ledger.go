@@ -125,7 +125,10 @@ func (l *ledger) update(change func(*records)) error {
 	var failed []string
 	for _, s := range r.Copies {
 		if s.Failure != "" && len(failed) < 3 {
-			fate := map[bool]string{true: "was not delivered", false: "came back, and waits to be sent again"}[s.Lost]
+			fate := "came back, and waits to be sent again"
+			if s.Lost {
+				fate = "was not delivered"
+			}
 			failed = append(failed, fmt.Sprintf("a message to whatsapp_cloud:%s %s: %s", s.Chat, fate, s.Failure))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -35,7 +36,7 @@ func TestTextThatWasMissedOrVoidIsPutRight(t *testing.T) {
 		s := story{key: "k"}
 		s.observe(core.Event{Entry: &core.Entry{Seq: 2, Body: core.Message{Role: core.RoleUser, Key: "k"}}})
 		for piece := range strings.SplitSeq(pieces, "|") {
-			s.observe(core.Event{Delta: &core.Delta{Kind: map[bool]core.DeltaKind{true: core.DeltaNotice, false: core.DeltaText}[piece == "!"], Text: piece}})
+			s.observe(core.Event{Delta: &core.Delta{Kind: cond.Pick(piece == "!", core.DeltaNotice, core.DeltaText), Text: piece}})
 		}
 		s.observe(core.Event{Entry: &core.Entry{Seq: 3, Body: core.Message{Role: core.RoleAssistant, Parts: []core.Part{{Kind: core.PartText, Text: "one two"}}}}})
 		var text prose

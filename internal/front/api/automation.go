@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/pairing"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -83,7 +84,7 @@ func (in automationServer) parse() (s command.NewServer, err error) {
 	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
 	target, lines := strings.TrimSpace(in.Target), slices.DeleteFunc(strings.Split(in.Variables, "\n"), blank)
 	if s.Name = strings.TrimSpace(in.Name); strings.HasPrefix(target, "http://") || strings.HasPrefix(target, "https://") {
-		s.URL, s.Headers, s.Auth = target, lines, map[bool]string{true: "oauth"}[in.OAuth]
+		s.URL, s.Headers, s.Auth = target, lines, cond.If(in.OAuth, "oauth")
 	} else if target != "" {
 		words := csv.NewReader(strings.NewReader(target))
 		words.Comma = ' '

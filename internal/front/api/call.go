@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -47,7 +48,7 @@ type errorBody struct {
 func (f *failure) Error() string { return f.Message }
 
 func refuse(status int, code, format string, args ...any) error {
-	return &failure{status, fmt.Sprintf(format, args...), map[bool]string{true: "server_error", false: "invalid_request_error"}[status >= 500], code}
+	return &failure{status, fmt.Sprintf(format, args...), cond.Pick(status >= 500, "server_error", "invalid_request_error"), code}
 }
 
 func invalid(format string, args ...any) error {

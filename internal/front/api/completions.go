@@ -54,7 +54,10 @@ func (c *call) complete(req completionRequest) (out completion, _ error) {
 	if err = cmp.Or(err, end.failure()); err != nil {
 		return out, err
 	}
-	finish := map[bool]string{true: "length", false: "stop"}[end.End.Reason != core.EndDone]
+	finish := "stop"
+	if end.End.Reason != core.EndDone {
+		finish = "length"
+	}
 	out.Usage = &completionUsage{end.used.Input, end.used.Output, end.usage().Total}
 	if !req.Stream {
 		return out.with(choice{Message: &said{"assistant", end.Text}, Finish: &finish}), nil

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/store"
 )
@@ -73,7 +74,7 @@ func changeJob(action string) func(*call, jobFields) (jobBody, error) {
 			}
 			err = c.do(cron.Request{Action: action, ID: r.Thread, Job: r.Thread, Name: f.Name, Schedule: f.Schedule, Prompt: f.Prompt, Deliver: f.Deliver, Zone: f.Zone, Repeat: f.Repeat, Skills: f.Skills})
 			if err == nil && f.Enabled != nil {
-				err = c.do(cron.Request{Action: map[bool]string{true: "resume", false: "pause"}[*f.Enabled], Job: r.Thread})
+				err = c.do(cron.Request{Action: cond.Pick(*f.Enabled, "resume", "pause"), Job: r.Thread})
 			}
 			return err
 		})

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -37,7 +38,7 @@ func Configure(cfg *settings.Settings, dashboard string) (o Options, err error) 
 	}
 	_, profile := config.Locate(cfg.Home)
 	o.key, o.origins = get("key"), list("cors_origins")
-	o.model = cmp.Or(get("model_name"), map[bool]string{true: "hermes-agent", false: profile}[profile == config.DefaultProfile])
+	o.model = cmp.Or(get("model_name"), cond.Pick(profile == config.DefaultProfile, "hermes-agent", profile))
 	host, port, enabled := strings.Trim(cmp.Or(get("host"), "127.0.0.1"), "[]"), cmp.Or(get("port"), "8642"), strings.ToLower(get("enabled"))
 	if o.portSetting = "API_SERVER_PORT"; dashboard != "" {
 		host, port, _ = net.SplitHostPort(dashboard) // it was joined

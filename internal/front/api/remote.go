@@ -18,6 +18,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/tui"
 	"github.com/talaria/talaria/internal/keyed"
 )
@@ -125,7 +126,7 @@ func (r *Remote) Enter(ctx context.Context, text string, busy bool) (reply tui.R
 	if reply.Text, reply.IsCommand, reply.Err = command.OnScreen(ctx, &r.Screen, text); reply.IsCommand {
 		return reply
 	}
-	stream, err := r.listen(ctx, "/api/terminal/enter", typed{r.Session, text, map[bool]core.Mode{true: r.Screen.Busy}[busy], r.Screen.Images}, 0)
+	stream, err := r.listen(ctx, "/api/terminal/enter", typed{r.Session, text, cond.If(busy, r.Screen.Busy), r.Screen.Images}, 0)
 	if err != nil {
 		return tui.Reply{Err: err}
 	}

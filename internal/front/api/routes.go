@@ -2,15 +2,12 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/talaria/talaria"
-	"github.com/talaria/talaria/internal/command"
-	"github.com/talaria/talaria/internal/store"
 )
 
 func routes() []route {
@@ -148,38 +145,6 @@ type deletion struct {
 	ID      string `json:"id"`
 	Object  string `json:"object"`
 	Deleted bool   `json:"deleted"`
-}
-
-type condition struct {
-	Status   string   `json:"status"`
-	Version  string   `json:"version,omitempty"`
-	Troubles []string `json:"troubles,omitempty"`
-	Gateway  any      `json:"gateway,omitempty"`
-}
-
-func (c *call) alive(none) (condition, error) { return condition{Status: "ok"}, nil }
-
-// ready needs no key, so it names no host.
-func (c *call) ready(none) (condition, error) {
-	if c.intake.Err() != nil {
-		return condition{}, refuse(http.StatusServiceUnavailable, "stopping", "the gateway is stopping or reading its settings again")
-	} else if c.Trouble() != nil {
-		return condition{}, refuse(http.StatusServiceUnavailable, "database_unavailable", "%v", store.ErrUnreachable)
-	}
-	return condition{Status: "ok"}, nil
-}
-
-func (c *call) health(none) (condition, error) {
-	state, troubles := c.Health()
-	return condition{map[bool]string{true: "ok", false: "degraded"}[troubles == nil], command.Version(), troubles, state}, nil
-}
-
-func (c *call) metrics(none) (none, error) {
-	c.w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	c.streaming = true
-	c.Metrics(c.w)
-	fmt.Fprintf(c.w, "# TYPE talaria_api_requests_total counter\ntalaria_api_requests_total %d\n# TYPE talaria_api_turns gauge\ntalaria_api_turns %d\n", c.answered.Load(), c.workers.Len())
-	return none{}, nil
 }
 
 type capabilities struct {

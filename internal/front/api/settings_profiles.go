@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/profile"
 )
@@ -19,7 +20,7 @@ func (c *call) settingsCreateProfile(in struct {
 	// Clone copies this profile's settings, keys, soul and skills.
 	Clone bool `json:"clone,omitempty"`
 }) (condition, error) {
-	from := map[bool]string{true: c.Runtime.Home()}[in.Clone]
+	from := cond.If(in.Clone, c.Runtime.Home())
 	defer c.holdSettings()()
 	return condition{Status: "ok"}, theirs(c.Profiles().Create(c.ctx, fmt.Sprintf("%.100s", strings.TrimSpace(in.Name)), from, false))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/clip"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/summary"
 )
 
@@ -76,7 +77,10 @@ func (s *story) status() string {
 		if s.asking != nil {
 			return "waiting_for_approval"
 		}
-		return map[bool]string{true: "running", false: "queued"}[s.begun]
+		if s.begun {
+			return "running"
+		}
+		return "queued"
 	case core.EndDone:
 		return "completed"
 	case core.EndCancelled, core.EndInterrupted:
@@ -147,7 +151,7 @@ func (s *story) entry(e core.Entry) {
 		s.tell(e.Time, event{Event: "approval.request", Call: body.Call, question: s.asking})
 	case core.Answer:
 		s.asking = nil
-		s.tell(e.Time, event{Event: "approval.responded", Text: body.Text, Choice: map[bool]string{true: cmp.Or(string(body.Scope), "once"), false: "deny"}[body.Approved]})
+		s.tell(e.Time, event{Event: "approval.responded", Text: body.Text, Choice: cond.Pick(body.Approved, cmp.Or(string(body.Scope), "once"), "deny")})
 	case core.End:
 		end := event{Event: "run." + s.status(), Output: new(s.Text), Usage: s.usage()}
 		if s.asking = nil; end.Event == "run.failed" {
@@ -204,7 +208,7 @@ func (p *prose) next(e event) (piece string) {
 		p.broken = p.Len() > 0
 		return ""
 	}
-	piece, p.broken = map[bool]string{true: "\n\n"}[p.broken]+e.Delta, false
+	piece, p.broken = cond.If(p.broken, "\n\n")+e.Delta, false
 	p.WriteString(piece)
 	return piece
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/talaria/talaria/internal/channel/slack"
 	"github.com/talaria/talaria/internal/channel/webhook"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/post"
@@ -108,7 +109,7 @@ func (f setupFlags) values(ctx context.Context, p post.Platform) (values map[str
 		}
 	}
 	if asks && p.Who != "" && f.allow == "" && err == nil {
-		f.allow, err = input(ctx, p.Who+map[bool]string{false: ", or Enter to pair by a code"}[p.Personal], false)
+		f.allow, err = input(ctx, p.Who+cond.If(!p.Personal, ", or Enter to pair by a code"), false)
 	}
 	values[prefix+"ALLOWED_USERS"] = strings.Join(post.Words(cmp.Or(f.allow, values[prefix+"ALLOWED_USERS"])), ",")
 	maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
@@ -155,7 +156,7 @@ func connect(ctx context.Context, cfg *settings.Settings, p post.Platform, value
 			return report{}, err
 		}
 	}
-	strangers := cmp.Or(trial.Option(p, "unauthorized_dm_behavior"), map[bool]string{true: "ignore"}[p.Personal], cfg.Strangers)
+	strangers := cmp.Or(trial.Option(p, "unauthorized_dm_behavior"), cond.If(p.Personal, "ignore"), cfg.Strangers)
 	switch {
 	case advice != "":
 	case !slices.ContainsFunc(trial.Enabled(), func(on post.Platform) bool { return on.Name == p.Name }):

@@ -12,6 +12,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/tui"
 	"github.com/talaria/talaria/internal/settings"
 )
@@ -48,7 +49,7 @@ func (c *conversation) chat(ctx context.Context, cfg *settings.Settings, model s
 }
 
 func (c *conversation) drawing(cfg *settings.Settings) tui.Options {
-	recap := map[bool]int{true: 20}[cfg.Display.Resume != "minimal"]
+	recap := cond.If(cfg.Display.Resume != "minimal", 20)
 	return tui.Options{Session: c.id, Screen: c.screen, Where: c.flags.connect, Recap: recap, Bell: cfg.Display.Bell, Diffs: cfg.Display.Diffs}
 }
 

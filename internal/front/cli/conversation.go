@@ -12,6 +12,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -67,7 +68,7 @@ func (c *conversation) attach(ctx context.Context, say core.Say) (core.Say, erro
 }
 
 func (c *conversation) say(ctx context.Context, text string, busy bool) error {
-	return c.Submit(ctx, core.Say{Text: text, Mode: map[bool]core.Mode{true: c.screen.Busy}[busy]})
+	return c.Submit(ctx, core.Say{Text: text, Mode: cond.If(busy, c.screen.Busy)})
 }
 
 // Source implements [command.Conversation].

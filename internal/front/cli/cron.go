@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/paths"
@@ -60,7 +61,7 @@ func doJobs(ctx context.Context, b cron.Book, r cron.Request) (report, error) {
 func cronStatus(ctx context.Context, b cron.Book, _ []string) (report, error) {
 	views, err := b.Views(ctx)
 	running, states := b.Store.Served(ctx), map[string]int{}
-	lines := []string{map[bool]string{true: "A gateway is running the jobs.", false: cron.NoScheduler}[running]}
+	lines := []string{cond.Pick(running, "A gateway is running the jobs.", cron.NoScheduler)}
 	var next *cron.View
 	for _, v := range views {
 		if states[v.State]++; v.Next != nil && (next == nil || v.Next[0].Before(next.Next[0])) {

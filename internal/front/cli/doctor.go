@@ -14,6 +14,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/front/gateway"
@@ -161,7 +162,7 @@ func (d *doctor) runtime(ctx context.Context, rt *talaria.Runtime) {
 	if err != nil {
 		err = errors.New(rt.Mask(err.Error()))
 	}
-	d.verdict("Model", err, info.Name+map[bool]string{true: " answers.", false: " is set up; --deep sends it a request."}[d.deep], "talaria setup")
+	d.verdict("Model", err, info.Name+cond.Pick(d.deep, " answers.", " is set up; --deep sends it a request."), "talaria setup")
 	if _, held := rt.Confined(); held {
 		d.note("Sandbox", "ok", rt.Confinement(), "")
 	} else {

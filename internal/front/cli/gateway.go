@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/keyed"
@@ -88,7 +89,10 @@ func (d *daemon) locate() error {
 func served(home string) bool { return (&daemon{home: home}).running() }
 
 func (d *daemon) lock() string {
-	return map[bool]string{true: gateway.DashboardLock, false: store.GatewayLock}[d.alone]
+	if d.alone {
+		return gateway.DashboardLock
+	}
+	return store.GatewayLock
 }
 
 func (d *daemon) running() bool { return store.HeldInHome(d.home, d.lock()) }
@@ -111,7 +115,7 @@ func (d *daemon) serve(ctx context.Context, opts gateway.Options) error {
 	defer signal.Stop(signals)
 	go func() {
 		for s := range signals {
-			opts.Requests <- map[bool]string{true: gateway.Reload, false: gateway.Stop}[s == syscall.SIGHUP]
+			opts.Requests <- cond.Pick(s == syscall.SIGHUP, gateway.Reload, gateway.Stop)
 		}
 	}()
 	return service.Host(context.WithoutCancel(ctx), func(stopping context.Context) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/settings"
@@ -58,7 +59,10 @@ func describeGateway(b *strings.Builder, h gateway.Health) {
 	for _, p := range h.Profiles {
 		fmt.Fprintf(b, "\n%s: %d received, %d working, %d in the outbox, %s", p.Name, p.Received, p.Working, p.Outbox, count(p.Jobs, "job"))
 		for _, c := range p.Channels {
-			state := map[bool]string{true: "connected", false: "failing"}[c.Trouble() == ""]
+			state := "failing"
+			if c.Trouble() == "" {
+				state = "connected"
+			}
 			if c.Standby {
 				state = "on another node"
 			}
@@ -102,7 +106,7 @@ func describeCluster(b *strings.Builder, s queue.Status) {
 			fmt.Fprintf(b, "; silent for %.0f s", n.Silent)
 		}
 	}
-	b.WriteString(map[bool]string{true: "\nThe queue is empty.", false: "\nThe queue:"}[s.Queue == nil])
+	b.WriteString(cond.Pick(s.Queue == nil, "\nThe queue is empty.", "\nThe queue:"))
 	for _, w := range s.Queue {
 		fmt.Fprintf(b, "\n  %s: %d running, %d waiting", w.Kind, w.Running, w.Waiting)
 		if w.Waiting > 0 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/hermes"
 	"github.com/talaria/talaria/internal/paths"
@@ -71,7 +72,7 @@ func progress() func(string) {
 func migrationTable(m *hermes.Migration) string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "PROFILE\tWHAT\t%s\tALREADY HERE\tLEFT\n", map[bool]string{true: "WOULD COME", false: "CAME"}[m.DryRun])
+	fmt.Fprintf(w, "PROFILE\tWHAT\t%s\tALREADY HERE\tLEFT\n", cond.Pick(m.DryRun, "WOULD COME", "CAME"))
 	var notes strings.Builder
 	for _, r := range m.Rows {
 		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\n", r.Profile, r.What, r.Came, r.There, r.Left)

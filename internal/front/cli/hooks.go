@@ -54,7 +54,10 @@ func listHooks(_ context.Context, cfg *settings.Settings, _ []string) (report, e
 	all, lines := cfg.Hooks.All()
 	agreed, unseen := hooks.Sort(cfg.Home, all)
 	for i, h := range slices.Concat(agreed, unseen) {
-		state := map[bool]string{true: "runs", false: `waits for "talaria hooks allow"`}[i < len(agreed) || cfg.Hooks.AutoAccept]
+		state := `waits for "talaria hooks allow"`
+		if i < len(agreed) || cfg.Hooks.AutoAccept {
+			state = "runs"
+		}
 		lines = append(lines, fmt.Sprintf("%s  %s  %s: %s", h.Event, cmp.Or(h.Matcher, "*"), h.Command, state))
 	}
 	return report{map[string]any{"agreed": agreed, "unseen": unseen}, cmp.Or(strings.Join(lines, "\n"), "There are no hooks.") + "\nThe events are: " + strings.Join(hooks.Events(), ", ")}, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/termtext"
 )
 
@@ -55,7 +56,7 @@ func promptSizeCommand() *cobra.Command {
 		total := talaria.PromptPart{Name: "total"}
 		lines := []string{fmt.Sprintf("%-28s %7s %7s", "", "bytes", "tokens")}
 		row := func(p talaria.PromptPart) {
-			lines = append(lines, fmt.Sprintf("%-28s %7d %7d", map[bool]string{true: "tool "}[p.Tool]+p.Name, p.Bytes, p.Tokens))
+			lines = append(lines, fmt.Sprintf("%-28s %7d %7d", cond.If(p.Tool, "tool ")+p.Name, p.Bytes, p.Tokens))
 		}
 		for _, p := range parts {
 			total.Bytes, total.Tokens = total.Bytes+p.Bytes, total.Tokens+p.Tokens

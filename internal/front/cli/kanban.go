@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talaria/talaria/internal/board"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/gateway"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/settings"
@@ -25,7 +26,7 @@ func kanbanCommand() *cobra.Command {
 			return report{}, usagef("--max must be at least 1")
 		}
 		ids, err := gateway.Dispatch(ctx, home, most, dry)
-		return report{ids, map[bool]string{true: "Would start: ", false: "Worked on: "}[dry] + cmp.Or(strings.Join(ids, ", "), "nothing")}, err
+		return report{ids, cond.Pick(dry, "Would start: ", "Worked on: ") + cmp.Or(strings.Join(ids, ", "), "nothing")}, err
 	})
 	dispatch.Flags().IntVar(&most, "max", 0, "start at most `N` (default kanban.max_in_progress)")
 	dispatch.Flags().BoolVar(&dry, "dry-run", false, "only say which would start")

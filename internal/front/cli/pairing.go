@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/cron"
 	"github.com/talaria/talaria/internal/pairing"
 )
@@ -30,7 +31,7 @@ func pairingCommand() *cobra.Command {
 	}
 	approve := onBook("approve PLATFORM CODE", "Let in whoever was given a code", func(ctx context.Context, b cron.Book, book pairing.Book, code string) (string, error) {
 		person, err := command.Admit(ctx, b.Office, book, code, asOwner)
-		return fmt.Sprintf("%s (%s) is now %s.", person.Name, person.User, map[bool]string{true: "an owner", false: "a member, with no shell and no files"}[asOwner]), err
+		return fmt.Sprintf("%s (%s) is now %s.", person.Name, person.User, cond.Pick(asOwner, "an owner", "a member, with no shell and no files")), err
 	})
 	approve.Flags().BoolVar(&asOwner, "owner", false, "let them run commands, approve and change settings")
 	return group("pairing", "Let people in who have written to a bot", withJobs("list", "List who waits, and who is in", listPairings), approve,
@@ -56,7 +57,7 @@ func listPairings(_ context.Context, b cron.Book, _ []string) (_ report, err err
 			lines = append(lines, fmt.Sprintf("%s  %s  %s  waits with the code %s", p.Name, pending[code].User, pending[code].Name, code))
 		}
 		for _, user := range slices.Sorted(maps.Keys(approved)) {
-			lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", p.Name, user, approved[user].Name, map[bool]string{true: "owner", false: "member"}[approved[user].Owner]))
+			lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", p.Name, user, approved[user].Name, cond.Pick(approved[user].Owner, "owner", "member")))
 		}
 	}
 	return report{all, cmp.Or(strings.Join(lines, "\n"), "Nobody has asked to pair.")}, err

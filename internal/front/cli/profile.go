@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/profile"
 	"github.com/talaria/talaria/internal/settings"
@@ -73,7 +74,7 @@ func listProfiles(_ context.Context, root profile.Root, _ []string) (report, err
 		if err != nil {
 			return report{}, err
 		}
-		all, lines = append(all, info), append(lines, fmt.Sprintf("%1s %-20s %s", map[bool]string{true: "*"}[info.Active], name, info.Model))
+		all, lines = append(all, info), append(lines, fmt.Sprintf("%1s %-20s %s", cond.If(info.Active, "*"), name, info.Model))
 	}
 	return report{all, strings.Join(lines, "\n")}, nil
 }
@@ -147,7 +148,10 @@ func exportProfileCommand() *cobra.Command {
 			fmt.Fprintf(os.Stderr, "Warning: the export has secrets that stand in config.yaml: %s. Before you share it, move each to .env with \"talaria -p %s config set KEY VALUE\", and export again.\n",
 				termtext.Safe(strings.Join(keys, ", ")), args[0])
 		}
-		holds := map[bool]string{true: "and your keys", false: "and config.yaml, but not .env or auth.json"}[secrets]
+		holds := "and config.yaml, but not .env or auth.json"
+		if secrets {
+			holds = "and your keys"
+		}
 		if home, _ := root.Home(args[0]); settings.SharesDatabase(home) { // it was exported
 			warnNotArchived(args[0])
 			holds = "the memory " + holds

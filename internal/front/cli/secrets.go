@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/settings"
@@ -46,7 +47,7 @@ func secretsCommand() *cobra.Command {
 func placesOf(cfg *settings.Settings) map[string]string {
 	places := map[string]string{}
 	for name, source := range cfg.Secrets {
-		places[name] = map[bool]string{true: "keyring", false: "command"}[source.Command == ""]
+		places[name] = cond.Pick(source.Command == "", "keyring", "command")
 	}
 	for name := range cfg.Env {
 		places[name] = config.EnvFile

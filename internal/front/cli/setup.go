@@ -16,6 +16,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/front/tui"
 	"github.com/talaria/talaria/internal/paths"
@@ -134,7 +135,7 @@ func (m *modelChoice) ask(ctx context.Context, r *provider.Resolver, title strin
 			choices = append(choices, command.Choice{Label: "Another server", Detail: "any that speaks the OpenAI or Anthropic API", Value: id})
 		case slices.ContainsFunc(choices, func(c command.Choice) bool { return c.Value == id }), id == "custom" && !slices.Contains(ready, id):
 		default:
-			choices = append(choices, command.Choice{Label: id, Detail: map[bool]string{true: "set up already"}[slices.Contains(ready, id)], Value: id})
+			choices = append(choices, command.Choice{Label: id, Detail: cond.If(slices.Contains(ready, id), "set up already"), Value: id})
 		}
 	}
 	switch m.provider, err = choose(ctx, title, choices); {
@@ -160,7 +161,7 @@ func (m *modelChoice) ask(ctx context.Context, r *provider.Resolver, title strin
 func (m *modelChoice) askKey(ctx context.Context, r *provider.Resolver) error {
 	pool, _, err := r.Pool(m.provider)
 	if name := provider.KeyVariable(m.provider); err == nil && name != "" {
-		m.key, err = input(ctx, "Paste your "+name+map[bool]string{true: ", or Enter to log in"}[pool.Login.Ready()], true)
+		m.key, err = input(ctx, "Paste your "+name+cond.If(pool.Login.Ready(), ", or Enter to log in"), true)
 	}
 	if err == nil && m.key == "" && pool.Login.Ready() {
 		return runSelf(ctx, "auth", "add", m.provider)
@@ -205,7 +206,7 @@ func (m *modelChoice) adopt(ctx context.Context, r *provider.Resolver) error {
 	if err == nil && !m.unchecked {
 		fmt.Printf("Trying %s… ", termtext.Safe(model.Name))
 		if err = tryModel(ctx, model); err == nil {
-			fmt.Print(map[bool]termtext.Style{true: termtext.Green}[isTerminal(os.Stdout)].Of("it answers."))
+			fmt.Print(cond.If(isTerminal(os.Stdout), termtext.Green).Of("it answers."))
 		}
 		fmt.Println()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/spend"
@@ -41,7 +42,7 @@ func statusCommand() *cobra.Command {
 		}
 		row("Toolsets", strings.Join(on, ", "))
 		row("Skills", fmt.Sprint(len(rt.Skills())))
-		row("Gateway", map[bool]string{true: "running", false: "not running"}[served(rt.Home())])
+		row("Gateway", cond.Pick(served(rt.Home()), "running", "not running"))
 		today, _ := command.DaysBack(rt, 1)
 		totals, err := rt.Usage(ctx, talaria.UsageQuery{Since: today})
 		if total := append(totals, talaria.UsageTotal{})[0]; err == nil {

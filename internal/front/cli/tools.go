@@ -11,6 +11,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/tui"
 )
 
@@ -22,7 +23,7 @@ func toolsCommand() *cobra.Command {
 		return report{sets, command.ToolTable(sets)}
 	}
 	switching := func(verb string, on bool) *cobra.Command {
-		return reporting(verb+" NAME...", "Switch toolsets "+map[bool]string{true: "on", false: "off"}[on]+" for new sessions", func(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
+		return reporting(verb+" NAME...", "Switch toolsets "+cond.Pick(on, "on", "off")+" for new sessions", func(ctx context.Context, rt *talaria.Runtime, args []string) (report, error) {
 			if err := rt.SwitchToolsets(ctx, platform, on, strings.Split(strings.Join(args, ","), ",")...); err != nil {
 				return report{}, err
 			}
@@ -54,7 +55,7 @@ func pickTools(ctx context.Context, rt *talaria.Runtime, platform string) error 
 			if set.Needs != "" {
 				about = "needs " + set.Needs
 			}
-			choices = append(choices, command.Choice{Label: map[bool]string{true: "[x] ", false: "[ ] "}[set.On] + set.Name, Detail: about, Value: set.Name})
+			choices = append(choices, command.Choice{Label: cond.Pick(set.On, "[x] ", "[ ] ") + set.Name, Detail: about, Value: set.Name})
 		}
 		name, err := choose(ctx, "Switch a toolset on or off, for "+platform, choices)
 		if errors.Is(err, tui.ErrLeft) || err == nil && name == "" {

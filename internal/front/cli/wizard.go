@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/tui"
 	"github.com/talaria/talaria/internal/termtext"
 )
@@ -44,7 +45,7 @@ func input(ctx context.Context, label string, secret bool) (string, error) {
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	fmt.Print(label, map[bool]string{true: " (not shown)"}[secret], ": ")
+	fmt.Print(label, cond.If(secret, " (not shown)"), ": ")
 	var line []byte
 	read := make(chan error, 1)
 	go func() {

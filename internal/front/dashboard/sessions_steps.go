@@ -8,6 +8,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/session"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/summary"
@@ -47,7 +48,7 @@ func sessionsSteps(log []core.Entry, free map[string]bool) (steps []sessionsStep
 			}
 			step.role, step.text = body.Role, command.Typed(body.Text())
 			if body.Role == core.RoleUser {
-				step.name = map[bool]string{true: "Talaria", false: "User"}[body.From.ID == session.Runtime]
+				step.name = cond.Pick(body.From.ID == session.Runtime, "Talaria", "User")
 				break
 			}
 			step.name, step.took, step.usage = cmp.Or(sessionsModel(body.Model), "Agent"), e.Time.Sub(log[i].Time), body.Usage

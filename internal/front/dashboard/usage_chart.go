@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/talaria/talaria"
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // usageMetric is one of the things that are charted.
@@ -23,7 +24,7 @@ func usageMetrics() (cost, tokens, cache usageMetric) {
 	cost = usageMetric{
 		name: "Cost", class: "cost", least: 0.02, say: usageCost,
 		of:   func(t talaria.UsageTotal) float64 { return t.Cost },
-		tick: func(v float64) string { return fmt.Sprintf("$%.*f", map[bool]int{true: 2}[v != math.Trunc(v)], v) },
+		tick: func(v float64) string { return fmt.Sprintf("$%.*f", cond.If(v != math.Trunc(v), 2), v) },
 	}
 	tokens = usageMetric{
 		name: "Tokens", class: "tokens", least: 10,

@@ -10,7 +10,10 @@ func relative(t, now time.Time) string {
 	var amount string
 	switch gap := now.Sub(t).Abs(); {
 	case gap < time.Minute:
-		return map[bool]string{true: "in a moment", false: "just now"}[t.After(now)]
+		if t.After(now) {
+			return "in a moment"
+		}
+		return "just now"
 	case gap < time.Hour:
 		amount = fmt.Sprint(int(gap.Minutes()), " min")
 	case gap < 48*time.Hour:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/talaria/talaria/internal/channel"
 	"github.com/talaria/talaria/internal/channel/webhook"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/pairing"
 	"github.com/talaria/talaria/internal/post"
 )
@@ -83,7 +84,7 @@ var _ interface {
 func (b *bot) Admits(m channel.Message) bool { return b.roleOf(m) != stranger }
 
 func (b *bot) pairs() bool {
-	return cmp.Or(b.option("unauthorized_dm_behavior"), map[bool]string{true: "ignore"}[b.Personal], b.settings().Strangers) == "pair"
+	return cmp.Or(b.option("unauthorized_dm_behavior"), cond.If(b.Personal, "ignore"), b.settings().Strangers) == "pair"
 }
 
 // Welcomes implements [channel.Doorman].

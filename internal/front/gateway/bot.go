@@ -13,6 +13,7 @@ import (
 
 	"github.com/talaria/talaria/internal/channel"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/keyed"
 	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/queue"
@@ -151,7 +152,7 @@ func (b *bot) Deliver(ctx context.Context, message channel.Message) error {
 	if err != nil {
 		return err
 	}
-	mark, chat := post.Chat{Target: m.target(), Name: fmt.Sprintf("%.80s", cmp.Or(m.ChatName, map[bool]string{true: m.UserName}[m.Direct]))}.Mark()
+	mark, chat := post.Chat{Target: m.target(), Name: fmt.Sprintf("%.80s", cmp.Or(m.ChatName, cond.If(m.Direct, m.UserName)))}.Mark()
 	if err := to.db.Arrive(ctx, store.Arrival{Key: b.Name + ":" + m.Chat + ":" + m.ID, Lane: lane, Time: time.Now(), Body: string(body)}, [2]string{mark, chat}); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/front/batch"
 	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/store"
@@ -119,7 +120,7 @@ type waiter struct {
 
 func (w *waiter) park(waiting bool) {
 	if waiting != w.waiting {
-		w.site.parked.Add(map[bool]int64{true: 1, false: -1}[waiting])
+		w.site.parked.Add(cond.Pick[int64](waiting, 1, -1))
 	}
 	w.waiting = waiting
 }

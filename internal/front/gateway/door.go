@@ -16,7 +16,10 @@ const DashboardLock = "dashboard"
 
 // role names the lock and the file of requests, so that a dashboard and a gateway can run side by side.
 func (o Options) role() string {
-	return map[bool]string{true: store.GatewayLock, false: DashboardLock}[o.Dashboard == ""]
+	if o.Dashboard == "" {
+		return store.GatewayLock
+	}
+	return DashboardLock
 }
 
 func (s *site) buildDoor(cfg *settings.Settings) error {

@@ -1,4 +1,5 @@
-// Package gateway is the daemon: it holds conversations on chat platforms and runs the scheduled jobs.
+// Package gateway is the daemon: it holds conversations on chat platforms, runs the scheduled jobs
+// and the board's tasks, and serves the API.
 //
 // Each stage is stored before the next begins, and can be done again without harm:
 //
@@ -258,7 +259,10 @@ func (g *gateway) await(longest time.Duration) string {
 	}
 	for _, s := range g.sites {
 		if request, err := os.ReadFile(requestFile(s.home, g.role())); err == nil && os.Remove(requestFile(s.home, g.role())) == nil {
-			return map[bool]string{true: Reload, false: Stop}[string(request) == Reload]
+			if string(request) == Reload {
+				return Reload
+			}
+			return Stop
 		}
 	}
 	stale := slices.ContainsFunc(g.sites, func(s *site) bool { return s.stale })

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/queue"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -155,7 +156,6 @@ func (h Health) Troubles() (all []string) {
 
 // WriteMetrics writes them in Prometheus's text format.
 func (h Health) WriteMetrics(w io.Writer) {
-	one := map[bool]int{true: 1}
 	var names []string
 	samples := map[string]string{}
 	add := func(name, labels string, value any) {
@@ -164,7 +164,7 @@ func (h Health) WriteMetrics(w io.Writer) {
 		}
 		samples[name] += fmt.Sprintf("talaria_%s%s %v\n", name, labels, value)
 	}
-	add("healthy", "", one[h.Troubles() == nil])
+	add("healthy", "", cond.If(h.Troubles() == nil, 1))
 	add("goroutines", "", h.Goroutines)
 	add("heap_bytes", "", h.HeapBytes)
 	for _, p := range h.Profiles {
@@ -176,13 +176,13 @@ func (h Health) WriteMetrics(w io.Writer) {
 		add("jobs", labels, p.Jobs)
 		for _, c := range p.Channels {
 			labels := fmt.Sprintf("{profile=%q,platform=%q}", p.Name, c.Name)
-			add("channel_up", labels, one[c.Trouble() == ""])
+			add("channel_up", labels, cond.If(c.Trouble() == "", 1))
 			add("sent_total", labels, c.Sent)
 			add("undeliverable_total", labels, c.Failed)
 			add("throttled_total", labels, c.Throttled)
 		}
 	}
 	for _, name := range names {
-		fmt.Fprintf(w, "# TYPE talaria_%s %s\n%s", name, map[bool]string{true: "counter", false: "gauge"}[strings.HasSuffix(name, "_total")], samples[name])
+		fmt.Fprintf(w, "# TYPE talaria_%s %s\n%s", name, cond.Pick(strings.HasSuffix(name, "_total"), "counter", "gauge"), samples[name])
 	}
 }

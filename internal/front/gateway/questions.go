@@ -110,7 +110,10 @@ func (c *seat) answer(now talaria.Status, reply core.Reply) (string, error) {
 		return "", errAnswered
 	}
 	reply.Ask, reply.Owner = now.Ask.ID, true
-	said := map[bool]string{true: "Approved.", false: "Denied."}[reply.Approved]
+	said := "Denied."
+	if reply.Approved {
+		said = "Approved."
+	}
 	if reply.Scope != core.Once {
 		said = fmt.Sprintf("Approved, and granted %s: %s.", map[core.Scope]string{core.ForSession: "for this session", core.Always: "for good"}[reply.Scope], strings.Join(now.Ask.Grants, ", "))
 	} else if !now.Ask.Approval {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/markdown"
 	"github.com/talaria/talaria/internal/post"
 	"github.com/talaria/talaria/internal/store"
@@ -113,7 +114,7 @@ func (r *relay) entry(e core.Entry) error {
 		if ends && end.Reason == core.EndInterrupted && r.route.Draft == "" || body.Kind() == "answer" && !r.from.Attended {
 			return nil
 		} else if text != "" {
-			return r.post(key, post.Content{Text: map[bool]string{true: "⚠️ "}[end.Reason == core.EndFailed] + verbatim(text), Quiet: !ends})
+			return r.post(key, post.Content{Text: cond.If(end.Reason == core.EndFailed, "⚠️ ") + verbatim(text), Quiet: !ends})
 		}
 	}
 	return nil
@@ -135,7 +136,7 @@ func (r *relay) reply(key string, m core.Message) error {
 		if name, audio, err := r.rt.Speak(r.work, markdown.Spoken(c.Text), true); err != nil {
 			c.Text += "\n\n" + verbatim("(This could not be spoken: "+err.Error()+")")
 		} else {
-			c.Files = append(c.Files, post.Parcel{Name: name, Kind: map[bool]string{true: "voice", false: "audio"}[strings.HasSuffix(name, ".ogg")], Data: audio})
+			c.Files = append(c.Files, post.Parcel{Name: name, Kind: cond.Pick(strings.HasSuffix(name, ".ogg"), "voice", "audio"), Data: audio})
 		}
 	}
 	if c.Quiet = m.Calls() != nil; r.inTurn && r.from.ID == "" {

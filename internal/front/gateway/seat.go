@@ -14,6 +14,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/images"
 	"github.com/talaria/talaria/internal/keyed"
@@ -94,7 +95,10 @@ func (c *seat) Ensure(ctx context.Context) (string, error) {
 
 func (c *seat) brief() string {
 	p, _ := c.office.Lookup(c.Platform)
-	where := map[bool]string{true: "a private chat", false: "a group, where others read along"}[c.Direct]
+	where := "a group, where others read along"
+	if c.Direct {
+		where = "a private chat"
+	}
 	text := fmt.Sprintf("You are on %s, in %s. Keep replies short; Markdown works. To send a file, write MEDIA:/absolute/path on a line of its own.", p.Title, where)
 	if !c.arrival.Owner {
 		text += " The people here are guests of your owner."
@@ -149,7 +153,7 @@ func (c *seat) dress(say core.Say) (core.Say, error) {
 	for _, file := range c.Files[:min(len(c.Files), engine.MaxImages)] {
 		note := c.attach(file, &say)
 		if notes = append(notes, note); say.Text == "" && say.Images == nil {
-			say.Text = "[" + map[bool]string{true: "a voice note", false: "a file"}[file.Voice] + "]"
+			say.Text = "[" + cond.Pick(file.Voice, "a voice note", "a file") + "]"
 		}
 	}
 	if say.Note = strings.Join(notes, " "); say.Text == "" && say.Images == nil {

@@ -17,6 +17,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"mvdan.cc/sh/v3/shell"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/engine"
 	"github.com/talaria/talaria/internal/termtext"
 	"github.com/talaria/talaria/internal/textfile"
@@ -52,7 +53,7 @@ func newEditor(ctx context.Context, agent Agent) editor {
 	area.SetStyles(textarea.Styles{Focused: textarea.StyleState{Placeholder: lipgloss.NewStyle().Faint(true), Selection: lipgloss.NewStyle().Reverse(true)}})
 	area.SetVirtualCursor(false)
 	area.SetPromptFunc(2, func(line textarea.PromptInfo) string {
-		return map[bool]string{true: promptMark(), false: "  "}[line.LineNumber == 0]
+		return cond.Pick(line.LineNumber == 0, promptMark(), "  ")
 	})
 	area.Focus()
 	return editor{ctx: ctx, agent: agent, area: area}

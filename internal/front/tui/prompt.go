@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/scan"
 	"github.com/talaria/talaria/internal/termtext"
 )
@@ -146,7 +147,7 @@ func (c *chat) promptView() []string {
 	if o := p.keyed(c.editor.area.Value()); o != nil {
 		hint = "Enter chooses: " + o.label
 	} else if !c.editor.empty() && p.ask != nil {
-		hint = map[bool]string{true: "Enter refuses, with this note; Ctrl+U clears it", false: "Enter sends this answer"}[p.ask.Approval]
+		hint = cond.Pick(p.ask.Approval, "Enter refuses, with this note; Ctrl+U clears it", "Enter sends this answer")
 	} else if !c.armed() {
 		hint = ""
 	}

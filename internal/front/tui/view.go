@@ -12,6 +12,7 @@ import (
 	"github.com/talaria/talaria"
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/command"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/config"
 	"github.com/talaria/talaria/internal/spend"
 	"github.com/talaria/talaria/internal/termtext"
@@ -78,7 +79,7 @@ func (c *chat) workView() (lines []string) {
 		}
 	}
 	if c.busy && len(c.running) == 0 || c.activity != "" {
-		doing := cmp.Or(termtext.Line(c.activity), map[bool]string{true: "Writing", false: "Thinking"}[len(c.text) > 0])
+		doing := cmp.Or(termtext.Line(c.activity), cond.Pick(len(c.text) > 0, "Writing", "Thinking"))
 		if c.busy {
 			doing += " · " + time.Since(c.began).Round(time.Second).String()
 		}
@@ -89,7 +90,10 @@ func (c *chat) workView() (lines []string) {
 		if i == 3 {
 			return append(lines, termtext.Faint.Of(fmt.Sprintf("  and %d more", len(c.waiting)-i)))
 		} else if c.busy {
-			label := map[bool]string{true: "steering: ", false: "queued: "}[say.Mode == core.Steer]
+			label := "queued: "
+			if say.Mode == core.Steer {
+				label = "steering: "
+			}
 			lines = append(lines, fit(termtext.Faint.Of("  ↳ "+label)+termtext.Line(fmt.Sprintf("%.500s", command.Typed(say.Text))), c.width-1))
 		}
 	}

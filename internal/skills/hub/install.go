@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/scan"
 	"github.com/talaria/talaria/internal/skills"
 	"github.com/talaria/talaria/internal/textfile"
@@ -178,7 +179,7 @@ func (h Hub) inTheWay(name, folder string) (dirs []string) {
 
 func (t tree) write(dir string) error {
 	for name, f := range t {
-		mode := map[bool]fs.FileMode{true: 0o755, false: 0o644}[f.Executable]
+		mode := cond.Pick[fs.FileMode](f.Executable, 0o755, 0o644)
 		if err := textfile.Write(filepath.Join(dir, name), f.Data, mode); err != nil {
 			return err
 		}

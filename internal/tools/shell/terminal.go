@@ -14,6 +14,7 @@ import (
 	"github.com/talaria/talaria/core"
 	"github.com/talaria/talaria/internal/backend"
 	"github.com/talaria/talaria/internal/clip"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/sandbox"
 	"github.com/talaria/talaria/internal/secrets"
 	"github.com/talaria/talaria/internal/tools"
@@ -139,7 +140,7 @@ func (s *Shell) remarks(exit backend.Exit, grants []string, output string) (text
 		text = "; " + exit.Note
 	}
 	if s.Confined() && !slices.Contains(grants, sandbox.GrantOutside) && looksBlocked(output, exit.Code != 0) {
-		text += ". " + fmt.Sprintf(sandboxHint, map[bool]string{false: ", and no network"}[s.Network])
+		text += ". " + fmt.Sprintf(sandboxHint, cond.If(!s.Network, ", and no network"))
 	}
 	return text
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/talaria/talaria/internal/channel"
 	"github.com/talaria/talaria/internal/channel/channeltest"
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -102,7 +103,7 @@ func (p *Post) Say(m channeltest.Said) string {
 		"Content-Type: multipart/mixed; boundary=cut\n\n--cut\n\n" + m.Text + "\n\nOn 1 May 2026, " + Bot + " wrote:\n> Something earlier\n"
 	if f := m.File; f != nil {
 		raw += fmt.Sprintf("--cut\nContent-Type: %s; name=%q\nContent-Transfer-Encoding: base64\n\n%s\n",
-			map[bool]string{true: "audio/ogg", false: "application/octet-stream"}[f.Voice], f.Name, base64.StdEncoding.EncodeToString(f.Data))
+			cond.Pick(f.Voice, "audio/ogg", "application/octet-stream"), f.Name, base64.StdEncoding.EncodeToString(f.Data))
 	}
 	raw += "--cut--\n"
 	p.Mail(p.User(m.User), raw)

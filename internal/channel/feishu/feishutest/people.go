@@ -8,6 +8,7 @@ import (
 
 	"github.com/talaria/talaria/internal/channel"
 	"github.com/talaria/talaria/internal/channel/channeltest"
+	"github.com/talaria/talaria/internal/cond"
 )
 
 // message has the id of its thread's first message as its Thread.
@@ -49,7 +50,7 @@ func (m *message) listed() object {
 	if m.kind == "interactive" {
 		o["body"] = object{"content": `{"title":null,"elements":[[{"tag":"img","image_key":"img_stub"},{"tag":"text","text":"Upgrade your client"}]]}`}
 	}
-	o["sender"] = object{"id": m.sender, "sender_type": map[bool]string{true: "app", false: "user"}[m.sender == AppID]}
+	o["sender"] = object{"id": m.sender, "sender_type": cond.Pick(m.sender == AppID, "app", "user")}
 	return o
 }
 

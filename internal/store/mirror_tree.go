@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/paths"
 	"github.com/talaria/talaria/internal/textfile"
 )
@@ -50,7 +51,7 @@ type version struct {
 }
 
 func hashOf(data []byte, executable bool) string {
-	return fmt.Sprintf("%x%s", sha256.Sum256(data), map[bool]string{true: "x"}[executable])
+	return fmt.Sprintf("%x%s", sha256.Sum256(data), cond.If(executable, "x"))
 }
 
 func isExecutable(hash string) bool { return strings.HasSuffix(hash, "x") }
@@ -149,7 +150,7 @@ func (t tree) replace(name, hash string, data []byte) error {
 	if now, err := t.read(name); !errors.Is(err, fs.ErrNotExist) && (err != nil || hashOf(now, isExecutable(was)) != was) {
 		return errors.Join(errors.New("something else is in its place"), err)
 	} else if hash != "" {
-		return put(file, data, map[bool]fs.FileMode{true: 0o700, false: 0o600}[isExecutable(hash)])
+		return put(file, data, cond.Pick[fs.FileMode](isExecutable(hash), 0o700, 0o600))
 	} else if err := os.Remove(file); err != nil {
 		return err
 	}
