@@ -48,12 +48,20 @@ type node struct {
 	tending sync.WaitGroup
 }
 
-// Join takes jobs from a shared database, if the store is one, until intake ends.
-func (q *Queue) Join(intake context.Context) error {
+// Join has work go through a shared database, if the store is one. It must return before any work is given.
+func (q *Queue) Join() error {
 	if q.Store.Cluster == nil {
 		return nil
 	}
-	return q.connect(func(n *node) error { return n.start(intake) })
+	return q.connect((*node).prepare)
+}
+
+// Serve takes jobs from the database that was joined, if any, until intake ends.
+func (q *Queue) Serve(intake context.Context) error {
+	if q.node == nil {
+		return nil
+	}
+	return postgres.Explain(q.node.start(intake))
 }
 
 // Delegate has [Kind.Ensure] give work to the nodes of a shared database, and takes none. leave stands in for Close.
@@ -64,7 +72,7 @@ func (q *Queue) Delegate() (leave func(), err error) {
 	})
 }
 
-func (q *Queue) connect(start func(*node) error) (err error) {
+func (q *Queue) connect(prepare func(*node) error) (err error) {
 	n := &node{q: q, db: q.Store.Cluster}
 	config, _ := pgxpool.ParseConfig("") // its connection is replaced
 	config.ConnConfig, config.MaxConns = n.db.Config.Copy(), 5
@@ -72,15 +80,16 @@ func (q *Queue) connect(start func(*node) error) (err error) {
 	if n.pool, err = pgxpool.NewWithConfig(q.Work, config); err != nil {
 		return err
 	}
-	q.node = n
-	if err = start(n); err != nil {
-		q.node = nil
+	if err = prepare(n); err != nil {
 		n.pool.Close()
+		return postgres.Explain(err)
 	}
-	return postgres.Explain(err)
+	n.trouble.Store(new(error))
+	q.node = n
+	return nil
 }
 
-func (n *node) start(intake context.Context) error {
+func (n *node) prepare() error {
 	driver, log := riverpgxv5.New(n.pool), slog.New(warnings{n.q.Log.Handler()})
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Schema: n.db.Schema, Logger: log})
 	if err != nil {
@@ -104,13 +113,15 @@ func (n *node) start(intake context.Context) error {
 		JobTimeout: -1, RescueStuckJobsAfter: 365 * 24 * time.Hour,
 		CompletedJobRetentionPeriod: time.Minute, ReindexerSchedule: river.NeverSchedule(),
 	})
-	if err == nil {
-		err = n.tend(intake)
+	return err
+}
+
+func (n *node) start(intake context.Context) error {
+	if err := n.tend(intake); err != nil {
+		return err
 	}
-	if n.trouble.Store(new(error)); err == nil {
-		err = n.river.Start(context.WithoutCancel(n.q.Work)) // a worker ends with Work, and River then records that
-	}
-	if err != nil {
+	// A worker ends with Work, and River then records that.
+	if err := n.river.Start(context.WithoutCancel(n.q.Work)); err != nil {
 		return err
 	}
 	context.AfterFunc(intake, func() { _ = n.river.Stop(n.q.Work) }) // leave waits for it

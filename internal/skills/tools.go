@@ -144,7 +144,7 @@ func (l Library) create(args manageArgs) (journal.Plan, error) {
 			return journal.Plan{}, fmt.Errorf("the folder %s holds another skill; choose another name", taken)
 		}
 	}
-	if walk(filepath.Join(l.dir(), edit.Dir), "", ByUser, 1) != nil {
+	if (*cache)(nil).walk(nil, filepath.Join(l.dir(), edit.Dir), "", ByUser, 1) != nil {
 		return journal.Plan{}, fmt.Errorf("%s is a category; choose another name", name)
 	}
 	return journal.Plan{Edit: edit, Summary: "Learned the skill " + name, Text: "The skill is saved."}, checkMain(name, args.Content, true)

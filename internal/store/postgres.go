@@ -97,9 +97,7 @@ func (s *Store) writeShared(ctx context.Context, fn work) error {
 	for _, rider := range riders {
 		s.ride(rider)
 	}
-	if err := s.dropped.Swap(nil); err != nil {
-		return *err
-	} else if fn == nil {
+	if fn == nil {
 		return nil
 	}
 	return postgres.Explain(sqlite.Transact(ctx, s.db, func(tx *sql.Tx) error {
@@ -111,7 +109,7 @@ func (s *Store) writeShared(ctx context.Context, fn work) error {
 }
 
 // ride commits at once, and leaves the wait for the disk to the next commit, which is later in the log.
-// While the database is away it keeps the work for the next write.
+// While the database is away it keeps the work for the next write, so a cost whose commit went unanswered may count twice.
 func (s *Store) ride(rider work) {
 	ctx, cancel := context.WithTimeout(context.Background(), postgres.Patience)
 	defer cancel()
@@ -126,7 +124,7 @@ func (s *Store) ride(rider work) {
 		defer s.riding.Unlock()
 		s.riders = append(s.riders, rider)
 	} else if err != nil {
-		s.dropped.Store(&err)
+		s.warn("a record of spending, approval or follow-up was not stored: " + err.Error())
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/talaria/talaria/internal/postgres"
 	"github.com/talaria/talaria/internal/search"
@@ -45,9 +44,8 @@ type Store struct {
 	// riders go out with the next transaction, and so cost no sync of their own. In a
 	// shared database they are only those that [Store.ride] could not commit.
 	riders []work
-	// riding guards them in a shared database, and dropped is why one failed for good.
+	// riding guards them in a shared database.
 	riding   sync.Mutex
-	dropped  atomic.Pointer[error]
 	indexing sync.WaitGroup
 }
 

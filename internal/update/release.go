@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/mod/semver"
+
+	"github.com/talaria/talaria/internal/cond"
 )
 
 const (

@@ -111,10 +111,10 @@ func (g *gateway) live(ctx context.Context) (again bool, err error) {
 		return false, err
 	}
 	for _, s := range g.sites {
-		for _, p := range s.office.Enabled() {
-			if g.Dashboard == "" {
-				s.bots = append(s.bots, &bot{site: s, Platform: p})
-			}
+		if g.Dashboard != "" {
+			break
+		} else if err := s.enlist(); err != nil {
+			return false, err
 		}
 	}
 	for _, s := range g.sites {

@@ -104,6 +104,18 @@ func (s *site) lock() error {
 	return errors.New("locked")
 }
 
+// enlist comes before any site starts, as one profile's chats may be routed to another.
+func (s *site) enlist() error {
+	for _, p := range s.office.Enabled() {
+		s.bots = append(s.bots, &bot{site: s, Platform: p})
+	}
+	err := s.queue.Join()
+	if s.queue.Shared() {
+		s.door.Elsewhere = s.drivers.Wake
+	}
+	return err
+}
+
 func (s *site) start() error {
 	for _, warning := range s.rt.Warnings() {
 		s.Say("Warning: " + warning)
@@ -114,10 +126,9 @@ func (s *site) start() error {
 	if s.Dashboard != "" {
 		s.openDoor()
 		return nil
-	} else if err := s.queue.Join(s.intake); err != nil {
+	} else if err := s.queue.Serve(s.intake); err != nil {
 		return err
 	} else if s.queue.Shared() {
-		s.door.Elsewhere = s.drivers.Wake
 		s.Say(fmt.Sprintf("This is the node %s of the cluster at %s.", s.db.Cluster.Node, s.db.Cluster.Where()))
 	}
 	for _, b := range s.bots {
