@@ -40,6 +40,9 @@ func TestALargeServerCostsLittleAndItsToolsAreReachedWithoutBreakingThePrefix(t 
 	testkit.Contains(t, u.ok("-c", "-z", `call `+names[7]+` {"text":"direct"}`), "direct")
 	testkit.Equal(t, u.lastRequest().Tools, first.Tools)
 	testkit.Contains(t, u.ok("-c", "-z", `call memory {"action":"add","content":"a fact"}`), "Saved")
+	testkit.Contains(t, u.ok("mcp", "list"), "mcp-big  on ", "and 288 more")
+	u.ok("config", "set", "mcp_servers.big.enabled", "false")
+	testkit.Contains(t, u.ok("mcp", "list"), "mcp-big  off  needs mcp_servers.big.enabled: true")
 	u.ok("mcp", "remove", "big")
 	testkit.Contains(t, u.ok("-c", "-z", `call `+names[7]+` {"text":"again"}`), "no tool named")
 }

@@ -20,7 +20,13 @@ func mcpCommand() *cobra.Command {
 	return group("mcp", "Use MCP servers, or be one",
 		reporting("list", "List the servers and their tools", func(_ context.Context, rt *talaria.Runtime, _ []string) (report, error) {
 			sets := slices.DeleteFunc(rt.Toolsets("cli"), func(set talaria.Toolset) bool { return !strings.HasPrefix(set.Name, "mcp-") })
-			return report{sets, cmp.Or(command.ToolTable(sets), `There are no servers; see "talaria mcp add --help".`)}, nil
+			states, err := rt.MCPStates()
+			for _, server := range states {
+				if server.Status == "off" {
+					sets = append(sets, talaria.Toolset{Name: "mcp-" + server.Name, Needs: "mcp_servers." + server.Name + ".enabled: true"})
+				}
+			}
+			return report{sets, cmp.Or(command.ToolTable(sets), `There are no servers; see "talaria mcp add --help".`)}, err
 		}),
 		mcpAddCommand(),
 		reportingInHome("test NAME", "Connect to a server, and list its tools", func(ctx context.Context, home string, args []string) (report, error) {
