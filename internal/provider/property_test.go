@@ -82,8 +82,9 @@ func conversation(t *testing.T, r *Resolver, choose func() Spec) func(core.Say) 
 			return echo, call, call.Name == "echo"
 		},
 		MaxSteps: 20, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Recall: func(string, core.Setup, string) string { return "" },
-		Gate:   func(context.Context, core.Proposal) core.Verdict { return core.Verdict{} },
+		Recall:  func(string, core.Setup, string) string { return "" },
+		Preface: func(string) string { return "" },
+		Gate:    func(context.Context, core.Proposal) core.Verdict { return core.Verdict{} },
 		Model: func(ctx context.Context, use session.Use) (core.Model, int, error) {
 			m, err := r.Main(ctx, choose(), "", use.Issuer)
 			return m.Model, m.Window, err
