@@ -26,14 +26,14 @@ func Serve(ctx context.Context, binary, home string) (*Gateway, error) {
 	if err := g.Start(); err != nil {
 		return nil, err
 	}
-	said := ""
-	for lines := bufio.NewScanner(log); lines.Scan(); said += lines.Text() + "\n" {
+	var said []string
+	for lines := bufio.NewScanner(log); lines.Scan(); said = append(said, lines.Text()) {
 		if _, g.URL, _ = strings.Cut(lines.Text(), "listens on "); g.URL != "" {
 			go func() { _, _ = io.Copy(io.Discard, log) }() // or a full pipe would stop it
 			return g, nil
 		}
 	}
-	return nil, errors.Join(errors.New(said), g.Wait())
+	return nil, errors.Join(errors.New(strings.Join(said, "\n")), g.Wait())
 }
 
 // Kill ends it at once.

@@ -48,20 +48,20 @@ func TestASessionStaysWithItsFilesAndAnyNodeShowsAndAnswersIt(t *testing.T) {
 	nodes := newCluster(t, obliging(), 3)
 	where := nodes[0].work + "/where"
 	for _, s := range slices.Concat(nodes, nodes) {
-		s.reaches(s.beginIn("ours", "run echo $HOME >> where"), "completed")
+		s.reaches(s.beginInOurs("run echo $HOME >> where"), "completed")
 	}
 	testkit.Equal(t, len(slices.Compact(strings.Fields(testkit.Read(where)))), 1)
 	testkit.Lacks(t, said(nodes[0].lastRequest()), "has moved")
 
 	_, others := running(t, nodes, where)
 	testkit.Write(t, nodes[0].work, "junk/file", "x")
-	path := others[0].beginIn("ours", "run rm -rf junk")
+	path := others[0].beginInOurs("run rm -rf junk")
 	others[1].events("GET "+path+"/events", "", "approval.request")
 	others[0].do(200, "POST "+path+"/approval", `{"choice": "once"}`)
 	others[1].events("GET "+path+"/events", "", "run.completed")
 	testkit.Equal(t, testkit.Read(nodes[0].work, "junk/file"), "")
 
-	path = others[0].beginIn("ours", "run sleep 300")
+	path = others[0].beginInOurs("run sleep 300")
 	others[1].events("GET "+path+"/events", "", "tool.started")
 	others[1].do(200, "POST "+path+"/stop", "")
 	others[0].reaches(path, "cancelled")
@@ -72,7 +72,7 @@ func TestASessionStaysWithItsFilesAndAnyNodeShowsAndAnswersIt(t *testing.T) {
 func TestWordsReachAWatcherOnAnotherNodeAsTheyAreWritten(t *testing.T) {
 	long := strings.Repeat("é ", 9000) + "END"
 	nodes := newCluster(t, inOrder(shell("echo $HOME > where"), text("Ready."), llmtest.Reply{Text: long, Fault: llmtest.Stall}), 2)
-	nodes[0].reaches(nodes[0].beginIn("ours", "settle"), "completed")
+	nodes[0].reaches(nodes[0].beginInOurs("settle"), "completed")
 	_, others := running(t, nodes, nodes[0].work+"/where")
 	seen, _ := others[0].events("POST /v1/chat/completions", `{"stream": true, "messages": [{"role": "user", "content": "go"}]}`, "END", "X-Hermes-Session-Id", "ours")
 	testkit.Equal(t, strings.Count(seen, "é"), 9000)

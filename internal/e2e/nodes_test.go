@@ -79,6 +79,6 @@ func (s *served) status(route string) int {
 	return resp.StatusCode
 }
 
-func (s *served) beginIn(session, input string) (path string) {
-	return "/v1/runs/" + s.do(202, "POST /v1/runs", fmt.Sprintf(`{"input": %q, "session_id": %q}`, input, session)).at("run_id")
+func (s *served) beginInOurs(input string) (path string) {
+	return "/v1/runs/" + s.do(202, "POST /v1/runs", fmt.Sprintf(`{"input": %q, "session_id": "ours"}`, input)).at("run_id")
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -74,12 +75,10 @@ func Open(url, suffix, node string, prepare func(*DB) error) (*DB, error) {
 	}
 	lease := fmt.Sprint(Lease.Milliseconds())
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
-	for name, value := range map[string]string{
+	maps.Copy(config.RuntimeParams, map[string]string{
 		"search_path": pgx.Identifier{db.Schema}.Sanitize(), "application_name": "talaria", "idle_in_transaction_session_timeout": lease, "tcp_user_timeout": lease,
 		"default_transaction_isolation": "read committed", "client_encoding": "UTF8",
-	} {
-		config.RuntimeParams[name] = value
-	}
+	})
 	db.DB = sql.OpenDB(connector{stdlib.GetConnector(*config)})
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
@@ -130,7 +129,7 @@ func Explain(err error) error {
 		if refusal.Code == "54000" {
 			return fmt.Errorf("%w; a key or an id may have 2,000 bytes, so use a shorter one", err)
 		}
-		lost = strings.HasPrefix(refusal.Code, "57P") || strings.HasPrefix(refusal.Code, "08") || strings.Contains("53300 25006 25P03", refusal.Code)
+		lost = strings.HasPrefix(refusal.Code, "57P") || strings.HasPrefix(refusal.Code, "08") || slices.Contains([]string{"53300", "25006", "25P03"}, refusal.Code)
 	}
 	if lost {
 		return fmt.Errorf("%w (%s); what was saved is safe, so try again when it is back", ErrUnreachable, strings.Join(strings.Fields(err.Error()), " "))
@@ -175,7 +174,7 @@ func (conn) CheckNamedValue(arg *driver.NamedValue) error {
 
 // QueryContext gives up on a server that hangs.
 func (db *DB) QueryContext(ctx context.Context, text string, args ...any) (*sql.Rows, error) {
-	ctx, cancel := context.WithCancelCause(ctx) //nolint:govet // the rows outlive the call, and nothing is tied to ctx
+	ctx, cancel := context.WithCancelCause(ctx) // the rows outlive the call, and nothing is tied to ctx
 	defer time.AfterFunc(Patience, func() { cancel(os.ErrDeadlineExceeded) }).Stop()
-	return db.DB.QueryContext(ctx, text, args...) //nolint:govet // as above
+	return db.DB.QueryContext(ctx, text, args...)
 }

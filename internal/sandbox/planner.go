@@ -216,5 +216,7 @@ func (p *Planner) addOwn(plan *Plan, session, workspace string) {
 
 // IsCredential reports whether a path, on whatever machine, is named like a store of credentials.
 func IsCredential(path string) bool {
-	return slices.ContainsFunc(strings.Fields(credentials), func(name string) bool { return strings.Contains(filepath.ToSlash(path)+"/", "/"+strings.ReplaceAll(name, "+", " ")+"/") })
+	return slices.ContainsFunc(strings.Fields(credentials), func(name string) bool {
+		return strings.Contains(filepath.ToSlash(path)+"/", "/"+strings.ReplaceAll(name, "+", " ")+"/")
+	})
 }

@@ -95,13 +95,13 @@ func (u *updater) change(ctx context.Context, replace func(*update.Program) (str
 	if err != nil {
 		return report{}, err
 	}
-	text := fmt.Sprintf(`Replaced %s with %s. To go back: talaria update --rollback`, u.running, version)
+	lines := []string{fmt.Sprintf(`Replaced %s with %s. To go back: talaria update --rollback`, u.running, version)}
 	root, _ := config.Locate(u.home)
 	for _, name := range profile.Root(root).Names() {
 		if home, err := profile.Root(root).Home(name); err == nil && served(home) {
 			flag := strings.TrimSuffix(" -p "+name, " -p "+config.DefaultProfile)
-			text += fmt.Sprintf("\nA gateway still runs the old one. Run \"talaria%s gateway restart\" if it is a service, or else \"talaria%[1]s gateway run --replace\".", flag)
+			lines = append(lines, fmt.Sprintf(`A gateway still runs the old one. Run "talaria%s gateway restart" if it is a service, or else "talaria%[1]s gateway run --replace".`, flag))
 		}
 	}
-	return report{map[string]any{"version": version, "previous": u.running}, text}, nil
+	return report{map[string]any{"version": version, "previous": u.running}, strings.Join(lines, "\n")}, nil
 }
