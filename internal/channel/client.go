@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const maxAnswer = 16 << 20
@@ -83,30 +86,38 @@ func Request(ctx context.Context, method, address string, header http.Header, bo
 
 // Call makes a [Request], and decodes the answer into result unless that is nil.
 func (c Client) Call(ctx context.Context, method, address string, header http.Header, body, result any) error {
-	answer, err := c.Open(ctx, method, address, header, body)
+	answer, err := c.OpenAtMost(ctx, method, address, header, body, maxAnswer)
 	if err != nil {
 		return err
 	}
 	defer answer.Close()
 	if result == nil {
-		_, err = io.Copy(io.Discard, io.LimitReader(answer, maxAnswer))
-	} else if err = json.NewDecoder(io.LimitReader(answer, maxAnswer)).Decode(result); err != nil {
-		err = fmt.Errorf("the answer cannot be read: %w", err)
+		_, err = io.Copy(io.Discard, answer)
+	} else {
+		err = json.NewDecoder(answer).Decode(result)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("the answer cannot be read: %w", err)
+	}
+	return nil
 }
 
 // Open makes a [Request], and returns the answer's body.
 func (c Client) Open(ctx context.Context, method, address string, header http.Header, body any) (io.ReadCloser, error) {
+	return c.OpenAtMost(ctx, method, address, header, body, math.MaxInt64)
+}
+
+// OpenAtMost is [Client.Open] for a body that cannot be read past a limit.
+func (c Client) OpenAtMost(ctx context.Context, method, address string, header http.Header, body any, limit int64) (io.ReadCloser, error) {
 	req, err := Request(ctx, method, address, header, body)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := c.Do(req)
+	resp, err := c.Do(req) //nolint:bodyclose // the caller does
 	if err != nil {
 		return nil, err
 	}
-	return resp.Body, nil
+	return clip.Body(resp, limit), nil
 }
 
 // Bearer is the header that carries a token.

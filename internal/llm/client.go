@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/core"
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -91,7 +92,7 @@ func exchange(ctx context.Context, client *http.Client, ep Endpoint, req core.Re
 	resp, err := post(ctx, client, ep, req, body)
 	if err == nil {
 		defer resp.Body.Close()
-		err = readReply(resp.Body, draft, ep.Format.Decoder(draft), func(left time.Duration) { stall.Reset(left) })
+		err = readReply(clip.Body(resp, maxReplyBytes), maxEventBytes, draft, ep.Format.Decoder(draft), func(left time.Duration) { stall.Reset(left) })
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tmaxmax/go-sse"
+
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -25,11 +27,11 @@ const (
 
 // readReply decodes a stream of events, or the one JSON object of a server that
 // does not stream. hurry shortens the time that the server has left.
-func readReply(body io.Reader, d *Draft, decode func([]byte) error, hurry func(time.Duration)) error {
-	r := bufio.NewReader(io.LimitReader(body, maxReplyBytes))
+func readReply(body io.Reader, maxEvent int, d *Draft, decode func([]byte) error, hurry func(time.Duration)) error {
+	r := bufio.NewReader(body)
 	switch first(r) {
 	case '{':
-		data, err := io.ReadAll(io.LimitReader(r, maxEventBytes))
+		data, err := io.ReadAll(clip.Bounded(r, int64(maxEvent)))
 		if err == nil {
 			err = decode(data)
 		}
@@ -39,9 +41,11 @@ func readReply(body io.Reader, d *Draft, decode func([]byte) error, hurry func(t
 	}
 
 	// The blank line delivers a last event that lacks its own.
-	events := sse.Read(io.MultiReader(r, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEventBytes})
+	events := sse.Read(io.MultiReader(r, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent})
 	for event, err := range events {
-		if err != nil {
+		if errors.Is(err, bufio.ErrTooLong) {
+			return complete(d, fmt.Errorf("an event is over the limit of %d MiB", maxEvent>>20))
+		} else if err != nil {
 			return complete(d, err)
 		}
 		if data := bytes.TrimSpace([]byte(event.Data)); len(data) > 0 {

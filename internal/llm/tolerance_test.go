@@ -3,6 +3,8 @@ package llm_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -154,6 +156,15 @@ func TestStreamsOfServersThatCallThemselvesCompatible(t *testing.T) {
 		t.Run(name, func(t *testing.T) { testkit.Equal(t, summary(decoded(t, c.format, c.data...)), c.want) })
 	}
 	_, err := generate(t, streaming(llmtest.Chat, strings.NewReader(events(delta(`"content":"I will"`), finish("function_call_filter: MALFORMED_FUNCTION_CALL")))), hi)
+	testkit.Equal(t, llm.RecoveryOf(err), llm.Wait)
+}
+
+func TestAnAnswerPastTheLimitCountsAsACutStream(t *testing.T) {
+	_, err := generate(t, stub(llmtest.Chat, func(*http.Request) (*http.Response, error) {
+		body := strings.NewReader(events(delta(`"content":"a"`), finish("stop")))
+		return &http.Response{StatusCode: http.StatusOK, ContentLength: 256<<20 + 1, Body: io.NopCloser(body)}, nil
+	}), hi)
+	testkit.Fails(t, err, "limit of 256 MiB")
 	testkit.Equal(t, llm.RecoveryOf(err), llm.Wait)
 }
 

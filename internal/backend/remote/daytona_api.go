@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -63,8 +65,8 @@ func (d *daytona) call(ctx context.Context, method, url string, request, answer 
 		return err
 	}
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes)); err != nil {
-		return err
+	if body, err = io.ReadAll(clip.Body(resp, maxAnswerBytes)); err != nil {
+		return fmt.Errorf("the answer cannot be read: %w", err)
 	}
 	if resp.StatusCode/100 != 2 {
 		refusal := &daytonaError{status: resp.StatusCode}

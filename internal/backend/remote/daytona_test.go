@@ -4,8 +4,10 @@ package remote
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -101,4 +103,14 @@ func TestDaytonaDefaultAddress(t *testing.T) {
 	p.Backend.(*shell).transport.(*daytona).client.Transport = offline{}
 	_, err := p.Try(backend.Command{})
 	testkit.Fails(t, err, "https://app.daytona.io/api/sandbox/talaria-", "offline")
+}
+
+func TestDaytonasAnswerPastTheLimitIsRefused(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", fmt.Sprint(32<<20+1)) }))
+	defer server.Close()
+	s := newSettings(t, "daytona")
+	s.Env["DAYTONA_API_KEY"] = "key"
+	d := s.enter(t).Backend.(*shell).transport.(*daytona)
+	d.client = server.Client()
+	testkit.Fails(t, d.call(t.Context(), http.MethodGet, server.URL, nil, nil), "limit of 32 MiB")
 }

@@ -27,6 +27,7 @@ type files struct {
 	ctx       context.Context
 	shell     *shell
 	workspace string
+	maxAnswer int
 }
 
 // operation is a function of files.sh under way.
@@ -84,18 +85,21 @@ func (f files) do(name, path string, input []byte, args ...string) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	var answer boundedBuffer
+	answer := boundedBuffer{limit: f.maxAnswer}
 	err = op.await(&answer)
-	return answer, err
+	return answer.data, err
 }
 
-type boundedBuffer []byte
+type boundedBuffer struct {
+	data  []byte
+	limit int
+}
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if len(*b)+len(p) > maxAnswerBytes {
-		return 0, fmt.Errorf("the answer is over %d MB", maxAnswerBytes>>20)
+	if len(b.data)+len(p) > b.limit {
+		return 0, fmt.Errorf("the answer is over the limit of %d MiB", b.limit>>20)
 	}
-	*b = append(*b, p...)
+	b.data = append(b.data, p...)
 	return len(p), nil
 }
 

@@ -39,7 +39,7 @@ type shell struct {
 func (b *shell) Dir(string) string { return b.dir }
 
 func (b *shell) Files(ctx context.Context, workspace string) backend.Files {
-	return files{ctx, b, workspace}
+	return files{ctx, b, workspace, maxAnswerBytes}
 }
 
 func (b *shell) track(l *link) error {

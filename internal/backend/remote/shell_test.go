@@ -78,3 +78,11 @@ func TestAWriteThatIsCutShortChangesNothing(t *testing.T) {
 	testkit.Fails(t, err, "cut short")
 	testkit.Equal(t, p.Sh("ls -A; cat file"), "file\nold")
 }
+
+func TestAnAnswerPastTheLimitIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	f := backendtest.Enter(t, &shell{transport: &nearby{sh: testkit.Need(t, "sh"), path: os.Getenv("PATH")}, dir: dir}).Files().(files)
+	f.maxAnswer = 1
+	_, err := f.Stat(dir)
+	testkit.Fails(t, err, "over the limit of")
+}

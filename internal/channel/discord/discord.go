@@ -31,6 +31,7 @@ type adapter struct {
 	base, token string
 	autoThread  bool
 	noThreads   []string
+	maxFrame    int64
 
 	receiving sync.Mutex // held by Receive, for inbox
 	inbox     *inbox
@@ -42,6 +43,8 @@ func New(c channel.Config) (channel.Adapter, error) {
 		http:  cmp.Or(c.HTTP, http.DefaultClient),
 		base:  strings.TrimRight(cmp.Or(c.Extra("base_url"), defaultURL), "/"),
 		token: strings.TrimPrefix(strings.TrimSpace(c.Getenv("DISCORD_BOT_TOKEN")), "Bot "),
+
+		maxFrame: maxPayload,
 	}
 	if a.token == "" {
 		return nil, errors.New("DISCORD_BOT_TOKEN is not set: " + tokenFix)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"mime/multipart"
 	"net/http"
 	"strings"
@@ -67,5 +68,5 @@ func (a *adapter) download(ctx context.Context, signed string) (io.ReadCloser, e
 	if err != nil {
 		return nil, fmt.Errorf("%w: the attachment's URL is malformed", channel.ErrRefused)
 	}
-	return a.open(req)
+	return a.open(req, math.MaxInt64)
 }

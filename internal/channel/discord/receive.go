@@ -98,7 +98,7 @@ func (a *adapter) dial(ctx context.Context, url string, op int, greeting object)
 	if err != nil {
 		return nil, fmt.Errorf("reaching Discord: %w", err)
 	}
-	conn.SetReadLimit(maxPayload)
+	conn.SetReadLimit(a.maxFrame)
 	s := &socket{conn: conn}
 	var hello struct {
 		Interval float64 `json:"heartbeat_interval"`

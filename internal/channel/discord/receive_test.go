@@ -166,6 +166,13 @@ func TestTheMissingIntentIsExplained(t *testing.T) {
 	testkit.Equal(t, errors.Is(err, channel.ErrRefused), true)
 }
 
+func TestAFramePastTheLimitEndsTheConnection(t *testing.T) {
+	a := newRig(t).adapter()
+	a.maxFrame = 5
+	_, err := a.connect(t.Context(), session{})
+	testkit.Fails(t, err, "limited at 6 bytes")
+}
+
 func TestTheLastLoginsOfTheDayAreNotSpent(t *testing.T) {
 	r := newRig(t)
 	r.SetLogins(3)

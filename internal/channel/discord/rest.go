@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -91,12 +92,12 @@ func (a *adapter) get(ctx context.Context, path string, out any) error {
 // exchange is the only place where a request gets the token.
 func (a *adapter) exchange(req *http.Request, out any) error {
 	req.Header.Set("Authorization", "Bot "+a.token)
-	body, err := a.open(req)
+	body, err := a.open(req, maxPayload)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxPayload))
+	data, err := io.ReadAll(body)
 	if err == nil && out != nil {
 		err = json.Unmarshal(data, out)
 	}
@@ -106,7 +107,7 @@ func (a *adapter) exchange(req *http.Request, out any) error {
 	return nil
 }
 
-func (a *adapter) open(req *http.Request) (io.ReadCloser, error) {
+func (a *adapter) open(req *http.Request, limit int64) (io.ReadCloser, error) {
 	req.Header.Set("User-Agent", userAgent)
 	resp, err := a.http.Do(req)
 	if e, ok := errors.AsType[*url.Error](err); ok {
@@ -116,7 +117,7 @@ func (a *adapter) open(req *http.Request) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("reaching Discord: %w", err)
 	}
 	if resp.StatusCode/100 == 2 {
-		return resp.Body, nil
+		return clip.Body(resp, limit), nil
 	}
 	defer resp.Body.Close()
 	var answer struct {

@@ -23,6 +23,8 @@ type content struct {
 	text  string
 	files []file
 	parts int
+	// cut says that HTML was left unread. Unlike plain text, what was read of it may be short.
+	cut bool
 }
 
 type file struct {
@@ -51,6 +53,7 @@ func (c *content) read(part *message.Entity, depth int) string {
 	case inline && (kind == "text/plain" || kind == ""):
 		return toUTF8(data[:min(len(data), maxText)], params["charset"])
 	case inline && kind == "text/html":
+		c.cut = c.cut || len(data) > maxText
 		return fromHTML(toUTF8(data[:min(len(data), maxText)], params["charset"]))
 	case strings.HasSuffix(kind, "-signature"): // of PGP or S/MIME
 		return ""
@@ -66,12 +69,16 @@ func (c *content) read(part *message.Entity, depth int) string {
 func (c *content) readEach(parts message.MultipartReader, alternatives bool, depth int) (text string) {
 	for parts != nil && depth < maxDepth && c.parts < maxParts {
 		part, _ := parts.NextPart()
-		if c.parts++; part == nil {
+		if part == nil {
 			break
 		}
+		c.parts++
+		cut := c.cut
 		if more := c.read(part, depth+1); strings.TrimSpace(text) == "" {
 			text = more
-		} else if !alternatives && more != "" && len(text) < maxText {
+		} else if alternatives {
+			c.cut = cut
+		} else if more != "" && len(text) < maxText {
 			text += "\n" + more
 		}
 	}

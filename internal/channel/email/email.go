@@ -21,6 +21,7 @@ type adapter struct {
 	address, username, password string
 	imap, smtp                  server
 	poll                        time.Duration
+	maxMail                     int64
 	// verifier is nil if senders are taken at their word.
 	verifier *verifier
 	memory   channel.Memory
@@ -44,7 +45,7 @@ func New(cfg channel.Config) (_ channel.Adapter, err error) {
 	get := func(key string) string { return strings.TrimSpace(cfg.Getenv("EMAIL_" + key)) }
 	a := &adapter{
 		address: canonical(get("ADDRESS")), username: cmp.Or(get("USERNAME"), get("ADDRESS")), password: cfg.Getenv("EMAIL_PASSWORD"),
-		memory: cfg.Memory, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
+		maxMail: maxMail, memory: cfg.Memory, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 	}
 	seconds, _ := strconv.Atoi(cmp.Or(get("POLL_INTERVAL"), "15"))
 	switch {

@@ -3,6 +3,7 @@ package email
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -110,6 +111,22 @@ func TestTheInboxIsReadOnceFromTheFirstStart(t *testing.T) {
 			testkit.OK(t, a.catchUp(t.Context(), h, box, &place{Floor: time.Now().Add(time.Hour)}))
 		})
 	}
+}
+
+func TestAMailThatIsCutSaysSo(t *testing.T) {
+	t.Parallel()
+	post, h := emailtest.Start(t), new(host)
+	a, err := open(post.Env(), h)
+	testkit.OK(t, err)
+	filler := strings.Repeat(strings.Repeat("x", 511)+"\n", 1<<10)
+	mail := func(hidden string) func() {
+		return func() {
+			post.Mail(post.User(1), emailtest.Verified+fmt.Sprintf("From: %s\nTo: %s\nContent-Type: text/html\n\nkept<!--%s-->lost", post.User(1), emailtest.Bot, hidden))
+		}
+	}
+	h.receive(t, a, "kept\n\n(The mail's HTML is over the limit of 512 KiB, and was cut off.)", mail(filler))
+	a.maxMail = 4000
+	h.receive(t, a, "kept\n\n(The mail is over the limit of 0 MiB, and was cut off.)", mail(filler[:4000]))
 }
 
 func TestSigningInFailsWithItsCauseAndNeverInClear(t *testing.T) {

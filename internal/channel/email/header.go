@@ -23,9 +23,12 @@ type header struct {
 }
 
 func readHeader(raw []byte) (h header, _ error) {
+	if len(raw) >= maxHeader {
+		return h, fmt.Errorf("its header is over the limit of %d KiB", maxHeader>>10)
+	}
 	m, err := mail.ReadMessage(bytes.NewReader(raw))
-	if err != nil || len(raw) >= maxHeader || bytes.Count(raw, []byte("\r")) != bytes.Count(raw, []byte("\r\n")) {
-		return h, errors.New("its header is malformed or too long")
+	if err != nil || bytes.Count(raw, []byte("\r")) != bytes.Count(raw, []byte("\r\n")) {
+		return h, errors.New("its header is malformed")
 	}
 	h.Header = m.Header
 	// With two senders, the server might have verified one while we read the other.

@@ -201,6 +201,33 @@ func TestCharacterSetsHTMLAndFilesAreRead(t *testing.T) {
 	}
 }
 
+func TestALongTextIsCutWithANote(t *testing.T) {
+	kept := strings.Repeat("é", 50_000)
+	text, _ := headed(t, envelope).words(kept + "é")
+	testkit.Equal(t, strings.TrimPrefix(text, kept), "\n\n(The rest was too long, and was cut off.)")
+}
+
+func TestALongAlternativeThatIsNotShownCutsNothing(t *testing.T) {
+	c := readContent([]byte("Content-Type: multipart/alternative; boundary=a\n\n--a\n\nplain\n--a\nContent-Type: text/html\n\n<!--" + strings.Repeat("x", maxText) + "\n--a--\n"))
+	testkit.Equal(t, []any{c.text, c.cut}, []any{"plain", false})
+}
+
+func TestAVastHeaderIsRefused(t *testing.T) {
+	_, err := readHeader([]byte(envelope + "Subject: " + strings.Repeat("x", 256<<10) + "\n\n"))
+	testkit.Fails(t, err, "limit of 256 KiB")
+}
+
+func TestPartsPastTheLimitsAreNotRead(t *testing.T) {
+	var nested strings.Builder
+	for level := range 11 {
+		fmt.Fprintf(&nested, "Content-Type: multipart/mixed; boundary=%[1]d.\n\n--%[1]d.\n\nx\n--%[1]d.\n", level)
+	}
+	testkit.Equal(t, strings.Count(readContent([]byte(nested.String())).text, "x"), 10)
+	// The first two parts are a text and its wrapping.
+	const start = "Content-Type: multipart/mixed; boundary=a\n\n--a\nContent-Type: multipart/alternative; boundary=b\n\n--b\n\nhi\n--b--\n"
+	testkit.Equal(t, len(readContent([]byte(start+strings.Repeat("--a\nContent-Type: image/png\n\nx\n", 99)+"--a--\n")).files), 98)
+}
+
 // B15
 func TestRepliesAreCappedForEachThreadAndSender(t *testing.T) {
 	a, n, day := &adapter{memory: new(channel.Fleeting)}, 0, time.Now()

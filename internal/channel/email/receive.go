@@ -119,7 +119,7 @@ func (a *adapter) take(ctx context.Context, host channel.Host, box *inbox, uid i
 		m.Text = "(a stranger's mail, which was not read)"
 		return host.Deliver(ctx, m)
 	}
-	raw, _, err := box.fetch(uid, imap.PartSpecifierNone, maxMail)
+	raw, _, err := box.fetch(uid, imap.PartSpecifierNone, a.maxMail)
 	if err != nil || len(raw) == 0 {
 		return err
 	} else if m.Thread, err = a.follow(h, m); err != nil {
@@ -127,8 +127,10 @@ func (a *adapter) take(ctx context.Context, host channel.Host, box *inbox, uid i
 	}
 	c := readContent(raw)
 	m.Text, m.Quote = h.words(c.text)
-	if len(raw) == maxMail {
-		m.Text += fmt.Sprintf("\n\n(The mail is over the limit of %d MiB, and was cut off.)", maxMail>>20)
+	if int64(len(raw)) == a.maxMail {
+		m.Text += fmt.Sprintf("\n\n(The mail is over the limit of %d MiB, and was cut off.)", a.maxMail>>20)
+	} else if c.cut {
+		m.Text += fmt.Sprintf("\n\n(The mail's HTML is over the limit of %d KiB, and was cut off.)", maxText>>10)
 	}
 	for i, f := range c.files {
 		m.Files = append(m.Files, channel.Attachment{
@@ -149,7 +151,7 @@ func (a *adapter) Download(ctx context.Context, file channel.Attachment) (io.Rea
 		return nil, err
 	}
 	defer box.Close()
-	raw, _, err := box.fetch(imap.UID(uid), imap.PartSpecifierNone, maxMail)
+	raw, _, err := box.fetch(imap.UID(uid), imap.PartSpecifierNone, a.maxMail)
 	if err != nil {
 		return nil, err
 	} else if files := readContent(raw).files; validity == box.UIDValidity && index < uint32(len(files)) {

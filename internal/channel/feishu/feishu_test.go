@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
@@ -102,6 +103,32 @@ func TestWhatWasNotStoredIsNotAcknowledgedAndComesFromTheHistory(t *testing.T) {
 		m := r.next()
 		testkit.Equal(t, []any{m.Text, m.User, m.Direct}, []any{fmt.Sprint(i), r.User(1), true})
 	}
+}
+
+type stub func(*http.Request) string
+
+func (s stub) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(s(r)))}, nil
+}
+
+func TestCatchingUpIsBoundedInChatsDaysAndPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pages := map[string]int{}
+		a, err := open(config(stub(func(r *http.Request) string {
+			if query := r.URL.Query(); query.Has("container_id") {
+				testkit.Equal(t, query.Get("start_time"), fmt.Sprint(time.Now().Add(-72*time.Hour).Unix()))
+				pages[query.Get("container_id")]++
+			}
+			return fmt.Sprintf(`{"tenant_access_token": "a", "expire": 60, "data": {"has_more": %t}}`, len(pages) == 1 && pages["50"] < 30)
+		})))
+		testkit.OK(t, err)
+		in := &inbox{adapter: a.(*adapter)}
+		for n := range 51 {
+			in.chats = in.chats.after(channel.Message{Address: channel.Address{Chat: fmt.Sprint(n)}, Sent: time.Now().AddDate(0, 0, -4)})
+		}
+		testkit.OK(t, in.catchUp(t.Context()))
+		testkit.Equal(t, []int{len(pages), pages["0"], pages["50"]}, []int{50, 0, 20})
+	})
 }
 
 func TestASilentSocketHasFailed(t *testing.T) {

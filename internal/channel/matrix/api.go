@@ -36,7 +36,7 @@ func (a *adapter) open(ctx context.Context, method, path, contentType string, bo
 	if contentType != "" {
 		header.Set("Content-Type", contentType)
 	}
-	answer, err := a.web.Open(ctx, method, a.server+path, header, body)
+	answer, err := a.web.OpenAtMost(ctx, method, a.server+path, header, body, maxAnswer)
 	if status(err) == http.StatusUnauthorized && a.expire(me) {
 		return nil, errExpired
 	}
@@ -56,7 +56,7 @@ func (a *adapter) call(ctx context.Context, method, path string, body, result an
 // decode passes over a field of the wrong type: anyone in a room can write one, and it must not stop the rest.
 func decode(answer io.ReadCloser, result any) error {
 	defer answer.Close()
-	err := json.NewDecoder(io.LimitReader(answer, maxAnswer)).Decode(&result)
+	err := json.NewDecoder(answer).Decode(&result)
 	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !mistyped {
 		return fmt.Errorf("the homeserver's answer cannot be read: %w", err)
 	}

@@ -51,6 +51,9 @@ func (a *adapter) Receive(ctx context.Context, host channel.Host) error {
 		}
 		watch.Reset(a.silence)
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("signal-cli sent an event over the limit of %d MiB", maxEvent>>20)
+	}
 	return fmt.Errorf("the connection to signal-cli ended: %w", cmp.Or(context.Cause(stream), lines.Err(), io.EOF))
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"time"
@@ -24,7 +23,7 @@ type params map[string]any
 
 func (a *adapter) call(ctx context.Context, method string, p params, result any) error {
 	p["account"] = a.account
-	body, err := a.client.Open(ctx, http.MethodPost, a.base+"/api/v1/rpc", nil, params{"jsonrpc": "2.0", "id": 1, "method": method, "params": p})
+	body, err := a.client.OpenAtMost(ctx, http.MethodPost, a.base+"/api/v1/rpc", nil, params{"jsonrpc": "2.0", "id": 1, "method": method, "params": p}, maxAnswer)
 	if err != nil {
 		return withFix(err)
 	}
@@ -33,7 +32,7 @@ func (a *adapter) call(ctx context.Context, method string, p params, result any)
 		Result any
 		Error  *rpcError
 	}{Result: result}
-	if err := json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&answer); err != nil {
+	if err := json.NewDecoder(body).Decode(&answer); err != nil {
 		return fmt.Errorf("signal-cli's answer cannot be read: %w", err)
 	} else if answer.Error != nil {
 		return answer.Error.explained()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -67,7 +68,7 @@ func (a *adapter) exchange(ctx context.Context, method string, form url.Values, 
 		OK            bool
 		Error, Needed string
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	body, err := io.ReadAll(clip.Body(resp, maxAnswer))
 	if err == nil {
 		err = json.Unmarshal(body, &status)
 	}

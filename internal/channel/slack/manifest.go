@@ -19,7 +19,7 @@ const (
 // Manifest returns the JSON from which to create the app at https://api.slack.com/apps.
 // It has the first 50 commands that Slack allows. The others still work as "!name".
 func Manifest(name string, commands []channel.Command) []byte {
-	name = clip(cmp.Or(strings.TrimSpace(name), "Talaria"), 35)
+	name = shorten(cmp.Or(strings.TrimSpace(name), "Talaria"), 35)
 	features := object{
 		"bot_user": object{"display_name": handle(name), "always_online": false},
 		"app_home": object{"home_tab_enabled": false, "messages_tab_enabled": true, "messages_tab_read_only_enabled": false},
@@ -51,7 +51,7 @@ func slashCommands(commands []channel.Command) (menu []object) {
 	for _, c := range commands {
 		if len(menu) < maxCommands && commandName(c.Name) && len(c.Name) < 32 && !slices.Contains(taken, c.Name) {
 			taken = append(taken, c.Name)
-			menu = append(menu, object{"command": "/" + c.Name, "description": clip(cmp.Or(c.Help, c.Name), 100), "should_escape": false})
+			menu = append(menu, object{"command": "/" + c.Name, "description": shorten(cmp.Or(c.Help, c.Name), 100), "should_escape": false})
 		}
 	}
 	return menu

@@ -2,6 +2,7 @@ package slack
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -50,6 +51,13 @@ func TestAMessageThatWasNotStoredIsNotAcknowledged(t *testing.T) {
 	r.until("keep")
 }
 
+func TestAFramePastTheLimitEndsTheConnection(t *testing.T) {
+	r := newRig(t)
+	r.maxFrame = 5
+	_, err := r.dial(t.Context(), r.Alive)
+	testkit.Fails(t, err, "limited at 6 bytes")
+}
+
 func TestOnlyARoutineDisconnectIsNoError(t *testing.T) {
 	r := newRig(t)
 	ended := r.connect()
@@ -94,6 +102,15 @@ func TestCatchUpCoversOldThreadsButOnlyThreeDays(t *testing.T) {
 	r.slack.SayAt(ago(1), said{Address: group, Text: "end"})
 	r.connect()
 	testkit.Equal(t, texts(r.until("end")), []string{"reply", "end"})
+}
+
+func TestOnlyTheThreadsLastActiveAreCaughtUpWith(t *testing.T) {
+	p := &place{host: &rig{}}
+	thread := func(n int) channel.Address { return channel.Address{Chat: "C1", Thread: fmt.Sprint(n)} }
+	for n := range 101 {
+		testkit.OK(t, errors.Join(p.follow(thread(n)), p.follow(thread(0))))
+	}
+	testkit.Equal(t, []any{len(p.Threads), p.Threads[0], p.Threads[99]}, []any{100, thread(2), thread(0)})
 }
 
 func TestThePlaceLagsIsSavedSeldomAndWaitsForCatchUp(t *testing.T) {

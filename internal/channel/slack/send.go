@@ -51,7 +51,7 @@ func compose(out channel.Outgoing) url.Values {
 	for i, b := range out.Buttons {
 		buttons = append(buttons, object{
 			"type": "button", "action_id": strconv.Itoa(i), "value": b.Data,
-			"text": plainText(clip(escape(b.Label), maxLabel)),
+			"text": plainText(shorten(escape(b.Label), maxLabel)),
 		})
 	}
 	if buttons != nil {
@@ -64,7 +64,7 @@ func compose(out channel.Outgoing) url.Values {
 func sections(text string, plain bool) []object {
 	blocks := []object{}
 	for text != "" {
-		head := clip(text, maxSection)
+		head := shorten(text, maxSection)
 		text = text[len(head):]
 		// Unless it is verbatim, Slack turns a bare @channel into a ping.
 		content := object{"type": "mrkdwn", "text": head, "verbatim": true}
@@ -82,8 +82,8 @@ func escape(text string) string {
 	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }
 
-// clip returns the first n characters, or fewer if that would halve an escape.
-func clip(text string, n int) string {
+// shorten returns the first n characters, or fewer if that would halve an escape.
+func shorten(text string, n int) string {
 	for end := range text {
 		if n--; n >= 0 {
 			continue

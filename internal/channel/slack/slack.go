@@ -23,7 +23,8 @@ type adapter struct {
 	base               *url.URL
 	botToken, appToken string
 	// silence is how long a socket may say nothing before it counts as dead.
-	silence time.Duration
+	silence  time.Duration
+	maxFrame int64
 }
 
 // New makes an adapter from SLACK_BOT_TOKEN, SLACK_APP_TOKEN and extra.base_url.
@@ -37,7 +38,7 @@ func New(c channel.Config) (channel.Adapter, error) {
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("platforms.slack.extra.base_url is no web address: remove it, or give one like https://slack.com/api")
 	}
-	return &adapter{http: cmp.Or(c.HTTP, http.DefaultClient), base: base, botToken: bot, appToken: app, silence: 30 * time.Second}, nil
+	return &adapter{http: cmp.Or(c.HTTP, http.DefaultClient), base: base, botToken: bot, appToken: app, silence: 30 * time.Second, maxFrame: maxAnswer}, nil
 }
 
 func token(c channel.Config, name, prefix, fix string) (string, error) {

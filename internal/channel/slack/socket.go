@@ -63,7 +63,7 @@ func (a *adapter) dial(ctx context.Context, alive func()) (*socket, error) {
 		s.stop()
 		return nil, fmt.Errorf("slack: opening the socket: %w", withoutURL(err))
 	}
-	s.conn.SetReadLimit(maxAnswer)
+	s.conn.SetReadLimit(a.maxFrame)
 	s.running.Go(func() { s.ping(reading, a.silence/3) })
 	s.running.Go(func() {
 		defer watchdog.Stop()

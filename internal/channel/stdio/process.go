@@ -71,7 +71,7 @@ func (a *adapter) start() (*process, error) {
 		_ = written.CloseWithError(fmt.Errorf("ended (%v)%s", cmd.ProcessState, &stderr))
 	}()
 	go func() {
-		p.fail(p.read(output, a.log))
+		p.fail(p.read(output, maxLine, a.log))
 		_ = output.Close()
 	}()
 	go p.feed(stdin)
@@ -112,9 +112,9 @@ func (p *process) write(ctx context.Context, req request) error {
 }
 
 // read hands each line to the call that it belongs to, and returns why it cannot go on.
-func (p *process) read(output io.Reader, log *slog.Logger) error {
+func (p *process) read(output io.Reader, limit int, log *slog.Logger) error {
 	lines := bufio.NewScanner(output)
-	lines.Buffer(nil, maxLine)
+	lines.Buffer(nil, limit)
 	var minute time.Time
 	for logged := 0; lines.Scan(); {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -138,7 +138,7 @@ func (p *process) read(output io.Reader, log *slog.Logger) error {
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("wrote a line of over %d MiB", maxLine>>20)
+		return fmt.Errorf("wrote a line of over %d MiB", limit>>20)
 	}
 	return lines.Err()
 }

@@ -30,6 +30,7 @@ func TestAProgramThatMisbehavesIsNamedAndStartedAgain(t *testing.T) {
 		"ended (exit status 3): no module": "echo no module >&2; exit 3",
 		"speaks version 2":                 `read -r l; echo '{"id":1,"op":"done","version":2}'; read -r l`,
 		"needs an id and a chat":           greets + `echo '{"id":2,"op":"deliver"}'; read -r l`,
+		"over the limit of 1 MiB":          greets + `printf '{"op":"log"}%1048576s\n' ''; read -r l`,
 		`"Welcome!"`:                       greets + "echo Welcome!; read -r l",
 	} {
 		a := scripted(t, `if [ -e pid ]; then `+greets+`echo '{"id":2,"op":"done","text":"me"}'; exit; fi; : > pid; `+script)

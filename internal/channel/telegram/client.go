@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/talaria/talaria/internal/channel"
+	"github.com/talaria/talaria/internal/clip"
 )
 
 const (
@@ -51,7 +52,7 @@ func (c client) post(ctx context.Context, method, contentType string, body io.Re
 		OK     bool
 		Result any
 	}{Result: result}
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(&answer); err != nil {
+	if err := json.NewDecoder(clip.Body(resp, maxAnswer)).Decode(&answer); err != nil {
 		return c.broken(ctx, method, err)
 	} else if !answer.OK {
 		return fmt.Errorf("telegram: %s: the answer is not the Bot API's", method)

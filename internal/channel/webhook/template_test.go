@@ -12,6 +12,7 @@ func TestTemplatesAreFilledOnceAndWithinLimits(t *testing.T) {
 	payload, err := parsePayload([]byte("\ufeff" + `{"a": {"b": [1, {"c": "{d}"}]}, "d": null, "long": "` + strings.Repeat("é", 9000) + `"}`))
 	testkit.OK(t, err)
 	testkit.Equal(t, fill(`{a.b.1.c}|{d}|{a.b}|{a.x}|{"k": {a.b.0}}}{`, payload, asIs), `{d}||[1,{"c":"{d}"}]|{a.x}|{"k": 1}}{`)
+	testkit.Equal(t, strings.Count(fill("{long}", payload, asIs), "é"), 8000)
 	testkit.Equal(t, strings.Count(fill(strings.Repeat("{long}", 9), payload, asIs), "é"), maxFilled)
 }
 

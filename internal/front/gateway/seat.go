@@ -147,27 +147,32 @@ func (c *seat) dress(say core.Say) (core.Say, error) {
 	for _, l := range slices.Backward(others) {
 		notes = append(notes, fmt.Sprintf("At %s a job or another session sent this chat: %.8000q.", l.Time.In(c.settings().Zone).Format("Monday 15:04"), post.Read(l).Text))
 	}
-	if len(c.Files) > engine.MaxImages {
-		notes = append(notes, fmt.Sprintf("It came with %d files, and a message takes %d; ask them to send the rest again.", len(c.Files), engine.MaxImages))
-	}
-	for _, file := range c.Files[:min(len(c.Files), engine.MaxImages)] {
-		note := c.attach(file, &say)
-		if notes = append(notes, note); say.Text == "" && say.Images == nil {
-			say.Text = "[" + cond.Pick(file.Voice, "a voice note", "a file") + "]"
-		}
-	}
+	notes = append(notes, c.attachAll(&say)...)
 	if say.Note = strings.Join(notes, " "); say.Text == "" && say.Images == nil {
 		say.Text = "[your name, and nothing more]"
 	}
 	return say, cmp.Or(err, c.work.Err())
 }
 
+func (c *seat) attachAll(say *core.Say) (notes []string) {
+	if len(c.Files) > engine.MaxImages {
+		notes = append(notes, fmt.Sprintf("It came with %d files, and a message takes %d; ask them to send the rest again.", len(c.Files), engine.MaxImages))
+	}
+	for _, file := range c.Files[:min(len(c.Files), engine.MaxImages)] {
+		note := c.attach(file, say)
+		if notes = append(notes, note); say.Text == "" && say.Images == nil {
+			say.Text = "[" + cond.Pick(file.Voice, "a voice note", "a file") + "]"
+		}
+	}
+	return notes
+}
+
 const spokenNote = "It was spoken, and is transcribed."
 
 func (c *seat) attach(file channel.Attachment, say *core.Say) (note string) {
-	data, err := c.download(file)
+	data, err := c.download(file, talaria.MaxFileBytes)
 	for failures := 1; err != nil && !errors.Is(err, channel.ErrRefused) && failures < 4 && keyed.Sleep(c.work, keyed.Backoff(failures)); failures++ {
-		data, err = c.download(file)
+		data, err = c.download(file, talaria.MaxFileBytes)
 	}
 	var path string
 	if err == nil {
@@ -192,16 +197,16 @@ func (c *seat) attach(file channel.Attachment, say *core.Say) (note string) {
 	return "The file that came with it is at " + path + "."
 }
 
-func (c *seat) download(file channel.Attachment) ([]byte, error) {
+func (c *seat) download(file channel.Attachment, limit int64) ([]byte, error) {
 	line, err := c.office.Line(c.Platform)
 	if err != nil {
 		return nil, err
 	}
-	tooLarge := fmt.Errorf("%w: it is over the limit of %d MiB", channel.ErrRefused, talaria.MaxFileBytes>>20)
+	tooLarge := fmt.Errorf("%w: it is over the limit of %d MiB", channel.ErrRefused, limit>>20)
 	downloader, can := line.Adapter.(channel.Downloader)
 	if !can {
 		return nil, channel.ErrRefused
-	} else if file.Size > talaria.MaxFileBytes {
+	} else if file.Size > limit {
 		return nil, tooLarge
 	}
 	ctx, cancel := context.WithTimeout(c.work, 2*time.Minute)
@@ -211,8 +216,8 @@ func (c *seat) download(file channel.Attachment) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, talaria.MaxFileBytes+1))
-	if len(data) > talaria.MaxFileBytes {
+	data, err := io.ReadAll(io.LimitReader(body, limit+1))
+	if int64(len(data)) > limit {
 		return nil, tooLarge
 	}
 	return data, err

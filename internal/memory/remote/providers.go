@@ -9,10 +9,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/talaria/talaria/internal/clip"
 )
 
 // Provider is an external memory.
@@ -88,13 +89,15 @@ func (a api) post(ctx context.Context, scheme, path string, body object) (texts 
 	var reply struct {
 		Results []struct{ Memory, Chunk string }
 	}
-	err = json.NewDecoder(io.LimitReader(resp.Body, 4<<20)).Decode(&reply)
+	if err := json.NewDecoder(clip.Body(resp, 4<<20)).Decode(&reply); err != nil {
+		return nil, fmt.Errorf("the answer of %s cannot be read: %w", req.URL.Host, err)
+	}
 	for _, r := range reply.Results {
 		if text := cmp.Or(r.Memory, r.Chunk); text != "" {
 			texts = append(texts, text)
 		}
 	}
-	return texts, err
+	return texts, nil
 }
 
 type mem0 struct{ api }

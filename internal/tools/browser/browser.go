@@ -98,7 +98,7 @@ func (b *Browser) open(ctx context.Context) (t *tab, err error) {
 	switch {
 	case b.conn != nil:
 	case endpoint != "":
-		b.conn, err = connect(ctx, endpoint)
+		b.conn, err = connect(ctx, endpoint, maxMessage)
 	default:
 		b.conn, err = launch(ctx, find(), b.Env())
 	}

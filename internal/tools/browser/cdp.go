@@ -4,11 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 )
 
 var errGone = errors.New("the browser has ended, and its pages and cookies with it; browser_navigate starts afresh")
+
+const maxMessage = 256 << 20
+
+var errTooLarge = fmt.Errorf("a message was over the limit of %d MiB", maxMessage>>20)
 
 // conn speaks the Chrome DevTools Protocol. chromedp would add 1.8 MB to the binary for the
 // thirty or so commands that we send, and a second WebSocket library for cdp_url.
@@ -55,6 +60,9 @@ func newConn(read func() ([]byte, error), write func([]byte) error, hangUp func(
 		defer end(errGone)
 		for {
 			data, err := read()
+			if errors.Is(err, errTooLarge) {
+				end(fmt.Errorf("%w, so %w", err, errGone))
+			}
 			if err != nil {
 				return
 			}
@@ -121,7 +129,7 @@ func ask[T any](ctx context.Context, to target, method string, p params) (result
 	case <-ctx.Done():
 		return result, context.Cause(ctx)
 	case <-c.life.Done():
-		return result, errGone
+		return result, context.Cause(c.life)
 	case m := <-reply:
 		if m.Error != nil {
 			return result, m.Error

@@ -85,7 +85,7 @@ func launch(ctx context.Context, program string, env []string) (*conn, error) {
 		_, _ = in.Close(), os.RemoveAll(profile)
 	}
 	if err == nil {
-		if c := overPipes(in, out, hangUp); c.browser().tell(ctx, "Browser.getVersion", nil) == nil {
+		if c := overPipes(in, out, maxMessage, hangUp); c.browser().tell(ctx, "Browser.getVersion", nil) == nil {
 			return c, nil
 		}
 		err = errors.New("no answer")
@@ -95,12 +95,15 @@ func launch(ctx context.Context, program string, env []string) (*conn, error) {
 }
 
 // overPipes frames each message with a NUL.
-func overPipes(in, out *os.File, hangUp func()) *conn {
+func overPipes(in, out *os.File, limit int64, hangUp func()) *conn {
 	limited := &io.LimitedReader{R: in}
 	r := bufio.NewReader(limited)
 	return newConn(func() ([]byte, error) {
-		limited.N = maxMessage
+		limited.N = limit
 		data, err := r.ReadBytes(0)
+		if err != nil && limited.N == 0 {
+			err = errTooLarge
+		}
 		return bytes.TrimSuffix(data, []byte{0}), err
 	}, func(data []byte) error {
 		_ = out.SetWriteDeadline(time.Now().Add(time.Minute))

@@ -13,10 +13,8 @@ import (
 	"github.com/coder/websocket"
 )
 
-const maxMessage = 256 << 20
-
 // connect reaches a running browser. Its address is the owner's choice, so it is not judged.
-func connect(ctx context.Context, endpoint string) (*conn, error) {
+func connect(ctx context.Context, endpoint string, limit int64) (*conn, error) {
 	var ws *websocket.Conn
 	address, err := socketAddress(ctx, endpoint)
 	if err == nil {
@@ -28,9 +26,12 @@ func connect(ctx context.Context, endpoint string) (*conn, error) {
 		}
 		return nil, fmt.Errorf("no browser answers at browser.cdp_url: %w", err)
 	}
-	ws.SetReadLimit(maxMessage)
+	ws.SetReadLimit(limit)
 	return newConn(func() ([]byte, error) {
 		_, data, err := ws.Read(context.Background())
+		if errors.Is(err, websocket.ErrMessageTooBig) {
+			err = errTooLarge
+		}
 		return data, err
 	}, func(data []byte) error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

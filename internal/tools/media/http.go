@@ -115,7 +115,7 @@ func (m *Media) download(ctx context.Context, p provider, address string, limit 
 		if !ok {
 			return nil, errors.New("a data URL must be in base64")
 		}
-		return readAll(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)), limit)
+		return io.ReadAll(clip.Bounded(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)), limit))
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	switch {
@@ -138,15 +138,7 @@ func send(client *http.Client, req *http.Request, limit int64) ([]byte, error) {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status is enough
 		return nil, &refusal{req.URL.Host, strings.TrimSpace(string(text)), resp.StatusCode}
 	}
-	return readAll(resp.Body, limit)
-}
-
-func readAll(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("it is over the limit of %d MB", limit>>20)
-	}
-	return data, err
+	return io.ReadAll(clip.Body(resp, limit))
 }
 
 // poll checks on a job, ever less often, until it is done. The job is paid for,

@@ -1,6 +1,7 @@
 package media
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -114,6 +115,18 @@ func TestAJobOutlastsABusyServiceButNotTheLimit(t *testing.T) {
 	requests := server.Requests()
 	testkit.Equal(t, requests[len(requests)-1], "PUT /fal-ai/veo3.1/requests/job_2/cancel")
 	testkit.Equal(t, len(requests) < 140, true)
+}
+
+func TestAPictureOrVideoPastTheLimitIsRefused(t *testing.T) {
+	for _, generator := range []string{openAI, fal} {
+		m, _ := hosted(t, generator)
+		m.Services = client(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", fmt.Sprint(200<<20+1)) })
+		m.Guarded = func() *http.Client { return m.Services }
+		b := bench(t, m)
+		testkit.Contains(t, b.Fail("image_generate", "prompt", "a"), "limit of 200 MiB")
+		testkit.Contains(t, b.Fail("video_generate", "prompt", "a"), "limit of 200 MiB")
+		testkit.Contains(t, b.Fail("vision_analyze", "image_url", "https://pictures.test/cat", "question", "who?"), "limit of 50 MiB")
+	}
 }
 
 func TestARefusalDoesNotRepeatTheKey(t *testing.T) {

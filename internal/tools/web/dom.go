@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ const maxNodes = 500_000
 // parseHTML builds a tree of bounded size. The parser itself refuses more than 512 levels.
 func parseHTML(source string) (*html.Node, error) {
 	if tooManyNodes(source) {
-		return nil, errors.New("the page has too many elements to read")
+		return nil, fmt.Errorf("the page has too many elements to read: over %d", maxNodes)
 	}
 	doc, err := html.ParseWithOptions(strings.NewReader(source), html.ParseOptionEnableScripting(false))
 	if err != nil {

@@ -74,7 +74,7 @@ func TestWhatCannotBeReadIsRefusedWithTheReason(t *testing.T) {
 		{"image/png", "\x89PNG\r\n\x1a\n", "image/png"},
 		{"text/html", "<script>app()</script>", "browser"},
 		{"text/html", strings.Repeat("<div>", 600), "512"},
-		{"text/html", "<p>" + unclosed.String() + strings.Repeat("<p>x", 5000), "too many elements"},
+		{"text/html", "<p>" + unclosed.String() + strings.Repeat("<p>x", 5000), "too many elements to read: over 500000"},
 		{"text/html", strings.Repeat("x", maxHTML+1), "5 MB"},
 		{"text/plain", strings.Repeat("x", maxDownload+1), "25 MB"},
 	} {
@@ -83,6 +83,18 @@ func TestWhatCannotBeReadIsRefusedWithTheReason(t *testing.T) {
 	}
 	_, err := reader(nil).Page(t.Context(), "file:///notes.txt")
 	testkit.Fails(t, err, "not a web address")
+}
+
+func TestALongTextIsCutBetweenCharacters(t *testing.T) {
+	start := strings.Repeat("x", 2<<20-1)
+	got, err := markdownOf(t, "text/plain", start+"é")
+	testkit.OK(t, err)
+	testkit.Equal(t, strings.TrimPrefix(got, start), "\n\n[The rest is over the limit of 2 MB of text.]")
+}
+
+func TestAPageThatIsDeclaredTooLargeIsNotRead(t *testing.T) {
+	_, err := reader(reply(200, "x", "Content-Length", strconv.Itoa(25<<20+1))).Page(t.Context(), site)
+	testkit.Fails(t, err, "limit of 25 MB")
 }
 
 type refusing struct{ err error }
