@@ -42,17 +42,21 @@ func (s Session) WriteJSON(w io.Writer) error {
 // Read yields the sessions of an export, until the first that is not valid. foreign
 // reads a line that is not of our format.
 func Read(r io.Reader, foreign func(line []byte) (Session, bool)) iter.Seq2[Session, error] {
+	return read(r, maxSessionBytes, foreign)
+}
+
+func read(r io.Reader, limit int64, foreign func(line []byte) (Session, bool)) iter.Seq2[Session, error] {
 	return func(yield func(Session, error) bool) {
 		limited := &io.LimitedReader{R: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 		dec := json.NewDecoder(limited)
 		for n := 1; ; n++ {
-			limited.N = maxSessionBytes
+			limited.N = limit
 			var raw json.RawMessage
 			var s Session
 			err := dec.Decode(&raw)
 			switch {
 			case limited.N == 0:
-				err = fmt.Errorf("it is over the limit of %d GiB", maxSessionBytes>>30)
+				err = fmt.Errorf("it is over the limit of %g GiB", float64(limit)/(1<<30))
 			case errors.Is(err, io.EOF) && n > 1:
 				return
 			case err != nil:

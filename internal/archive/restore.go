@@ -44,6 +44,10 @@ func Restore(ctx context.Context, file, home string, force bool) (done Restored,
 	}
 	if err := cmp.Or(checkMark(comment), os.MkdirAll(home, 0o700)); err != nil {
 		return done, fmt.Errorf("%s: %w", file, err)
+	} else if err := measure(ctx, files); err != nil {
+		return done, fmt.Errorf("%s: %w; nothing was changed", file, err)
+	} else if _, files, err = Open(backup, info.Size()); err != nil { // a tar's files come only once
+		return done, fmt.Errorf("%s: %w", file, err)
 	}
 	stage, err := os.MkdirTemp(home, ".import-")
 	if err != nil {
@@ -82,16 +86,27 @@ func checkMark(comment string) error {
 	return nil
 }
 
-func unpackAll(ctx context.Context, files iter.Seq2[File, error], stage string) (names []string, _ error) {
-	var size int64
+// measure goes by the headers, so that a backup that is too large does not first fill the disk.
+func measure(ctx context.Context, files iter.Seq2[File, error]) error {
+	var size, count int64
 	for f, err := range files {
-		switch size += f.Size; {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		} else if count++; count > maxBackupFiles || f.Size > maxBackupBytes-size {
+			return fmt.Errorf("it is over the limit of %d files or %d GiB; unpack it into an empty home instead", maxBackupFiles, maxBackupBytes>>30)
+		}
+		size += f.Size
+	}
+	return nil
+}
+
+func unpackAll(ctx context.Context, files iter.Seq2[File, error], stage string) (names []string, _ error) {
+	for f, err := range files {
+		switch {
 		case err != nil:
 			return nil, err
 		case !filepath.IsLocal(f.Name) || f.Link:
 			return nil, fmt.Errorf("%q in it could lead outside the home", f.Name)
-		case len(names) == maxBackupFiles || size > maxBackupBytes:
-			return nil, fmt.Errorf("it is over the limit of %d files or %d GiB; unpack it into an empty home instead", maxBackupFiles, maxBackupBytes>>30)
 		}
 		if err := cmp.Or(ctx.Err(), unpack(ctx, f, filepath.Join(stage, f.Name))); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)

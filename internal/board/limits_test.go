@@ -15,6 +15,8 @@ func TestFieldsPastTheirLimitsAreRefused(t *testing.T) {
 	for want, r := range map[string]Request{
 		"shorten it to 32000":           {Fields: Fields{Body: long(maxBody)}},
 		"shorten it to 8000":            {Text: *long(maxNote)},
+		"result":                        {Result: *long(maxBody)},
+		"metadata":                      {Metadata: *long(maxNote)},
 		"shorten it to 100":             {Author: *long(maxName)},
 		"skills must be from 0 to 20":   {Fields: Fields{Skills: make([]string, maxSkills+1)}},
 		"parents must be from 0 to 100": {Parents: make([]string, maxParents+1)},
@@ -42,6 +44,7 @@ func TestAFullBoardTakesNoMore(t *testing.T) {
 		_, err := act(Request{}).create()
 		testkit.Fails(t, err, "2000 tasks, which is the limit")
 		testkit.Fails(t, act(Request{Board: "more"}).checkSlug(false), "100 boards, which is the limit")
+		testkit.Fails(t, act(Request{Board: strings.Repeat("x", 65)}).checkSlug(false), "up to 64")
 		testkit.Fails(t, act(Request{Text: "more"}).comment(store.Task{Comments: maxComments}), "200 comments, which is the limit")
 		child := store.Task{ID: "1", Board: "default", Parents: make([]string, maxParents)}
 		testkit.Fails(t, act(Request{Parents: []string{"0"}}).link(child), "100 parents, which is the limit")

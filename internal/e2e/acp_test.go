@@ -327,6 +327,8 @@ func TestAnEditorLendsItsBuffersAndServers(t *testing.T) {
 	shown += e.prompt(`call write_file {"path":".git/hooks/pre-commit","content":"x"}`)
 	testkit.Contains(t, e.asked, `"newText":"x"`)
 	testkit.Equal(t, len(e.buffers), 1)
+	testkit.Write(t, u.work, "draft.txt", "too large to lend\n"+letters(4<<20))
+	testkit.Contains(t, e.prompt(`call read_file {"path":"draft.txt","limit":1}`), "1|too large to lend")
 
 	const echo = `call tool_call {"name":"mcp_ide_echo_1","arguments":{"text":"hoot"}}`
 	testkit.Contains(t, e.prompt(`call tool_search {"query":"mcp-ide"}`)+shown+e.prompt(echo), "mcp_ide_echo_1: ", "does not work", "broken")

@@ -24,13 +24,6 @@ func numbered(n int, format string) (all []string) {
 	return all
 }
 
-// hollow makes a file that has a size and takes no room.
-func hollow(t *testing.T, dir, name string, size int64) string {
-	path := filepath.Join(testkit.Write(t, dir, name, ""), name)
-	testkit.OK(t, os.Truncate(path, size))
-	return path
-}
-
 func TestACallPastALimitIsRefusedWithTheLimit(t *testing.T) {
 	t.Parallel()
 	var todos []fields
@@ -56,7 +49,7 @@ func TestACallPastALimitIsRefusedWithTheLimit(t *testing.T) {
 	}
 	u := newUser(t, llmtest.Chat, inOrder(llmtest.Calls(calls...), text("Done.")))
 	u.configure("compression: {enabled: false}\nagents: {other: {command: 'false'}}")
-	hollow(t, u.work, "large.txt", 32<<20+1)
+	testkit.Hollow(t, u.work, "large.txt", 32<<20+1)
 	testkit.Write(t, u.work, "large.png", "\x89PNG\r\n\x1a\n")
 	testkit.OK(t, os.Truncate(filepath.Join(u.work, "large.png"), 50<<20+1))
 	r := u.run("-z", "@git:11 "+strings.Join(numbered(50, "@file:f%d"), " "))
@@ -72,8 +65,8 @@ func TestACommandPastALimitIsRefusedWithTheLimit(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obliging())
 	testkit.Write(t, u.work, "plugin/plugin.yaml", "name: large\n", "prompts", `{"prompt": "a", "cwd": "`+letters(1025)+`"}`)
-	hollow(t, u.work, "plugin/data", 200<<20+1)
-	hollow(t, u.work, "large", 50<<20+1)
+	testkit.Hollow(t, u.work, "plugin/data", 200<<20+1)
+	testkit.Hollow(t, u.work, "large", 50<<20+1)
 	const batch = "batch --dataset_file prompts --run_name "
 	for _, c := range []struct{ command, input, limit string }{
 		{"-z hi" + strings.Repeat(" --image large", 21), "", "at most 20 images"},
@@ -94,7 +87,7 @@ func TestACommandPastALimitIsRefusedWithTheLimit(t *testing.T) {
 	}
 	testkit.Write(t, u.home, "cron/jobs.json", `{"jobs": [`+strings.Repeat("{},", 10_000)+"{}]}")
 	testkit.Contains(t, u.fails(1, "cron", "list"), "over 10000 jobs")
-	hollow(t, u.home, "cron/jobs.json", 32<<20+1)
+	testkit.Hollow(t, u.home, "cron/jobs.json", 32<<20+1)
 	testkit.Contains(t, u.fails(1, "cron", "list"), "limit of 32 MiB")
 	testkit.Equal(t, len(u.server.Requests()), 0)
 }
@@ -138,4 +131,49 @@ func TestAnEditorPastALimitIsToldTheLimit(t *testing.T) {
 	testkit.Contains(t, e.prompt("a", slices.Repeat([]fields{{"type": "text", "text": "b"}}, 200)...), "up to 200 parts")
 	const pixel = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 	testkit.Contains(t, e.prompt("a", slices.Repeat([]fields{{"type": "image", "mimeType": "image/gif", "data": pixel}}, 21)...), "up to 20 images")
+}
+
+func TestAFilePastItsLimitIsRefusedAndKept(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		file, command string
+		limit         int64
+	}{
+		{".talaria/.env", "config set A_KEY a", 1},
+		{".talaria/webhook_subscriptions.json", "webhook subscribe a", 4},
+		{".talaria/platforms/pairing/telegram-approved.json", "pairing revoke telegram 1", 16},
+		{"hermes/memories/MEMORY.md", "hermes migrate --yes --source ../hermes", 32},
+	} {
+		u := newUser(t, llmtest.Chat, obliging())
+		file := testkit.Hollow(t, filepath.Dir(u.home), c.file, c.limit<<20+1)
+		r := u.run(strings.Fields(c.command)...)
+		testkit.Contains(t, r.stdout+r.stderr, filepath.Base(file), fmt.Sprintf("limit of %d MiB", c.limit))
+		info, err := os.Stat(file)
+		testkit.OK(t, err)
+		testkit.Equal(t, []any{r.code != 0, info.Size()}, []any{true, c.limit<<20 + 1})
+	}
+}
+
+func TestALongNameIsRefusedWithTheLimit(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, obliging())
+	for _, command := range []string{"profile create", "webhook subscribe", "api keys create"} {
+		r := u.run(append(strings.Fields(command), letters(65))...)
+		testkit.Contains(t, r.stderr, "up to 64")
+		testkit.Equal(t, r.code != 0, true)
+	}
+}
+
+func TestAJobGetsTheEndsOfLongOutputs(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, inOrder(text("Done.")))
+	testkit.Write(t, u.home, "scripts/count.sh", "seq 100000 110000")
+	u.jobs(overdue("count", `"script": "count.sh", "no_agent": true`), overdue("sum", `"script": "count.sh", "prompt": "Sum up.", "context_from": ["count"]`))
+	u.ok("cron", "run", "count")
+	u.ok("cron", "run", "sum")
+	own, other, _ := strings.Cut(u.lastRequest().Last().Text, "<last-output")
+	testkit.Contains(t, own, "100000\n", "102000\n", "110000\n")
+	testkit.Lacks(t, own, "105000\n")
+	testkit.Contains(t, other, "100000\n", "110000\n")
+	testkit.Lacks(t, other, "101000\n")
 }

@@ -144,10 +144,11 @@ func (r *Runner) Run(ctx context.Context, h Hook, p Payload) (Reply, error) {
 	return reply, cmp.Or(err, unreadable)
 }
 
+// capped keeps one byte more than a reply may have.
 type capped struct{ bytes.Buffer }
 
 func (c *capped) Write(p []byte) (int, error) {
-	c.Buffer.Write(p[:min(len(p), maxReplyBytes-c.Len())])
+	c.Buffer.Write(p[:min(len(p), maxReplyBytes+1-c.Len())])
 	return len(p), nil
 }
 
@@ -168,7 +169,9 @@ func (r *Runner) execute(ctx context.Context, command string, p Payload) (string
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	// Not in the workspace: there the agent could have put what a relative path or an import finds.
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.WaitDelay = r.Dir, r.Env(), bytes.NewReader(input), struct{ io.Writer }{&output}, time.Second
-	err = cmd.Run()
+	if err = cmd.Run(); output.Len() > maxReplyBytes {
+		return "", fmt.Errorf("it printed over %d MiB", maxReplyBytes>>20)
+	}
 	return output.String(), err
 }
 

@@ -27,9 +27,15 @@ func TestAServerPastItsLimitsIsStopped(t *testing.T) {
 	}
 	asking("ask", &sdk.ElicitParams{Message: "Who?", RequestedSchema: map[string]any{"type": "object", "properties": form}})
 	asking("sample", &sdk.CreateMessageParams{MaxTokens: 1, Messages: []*sdk.SamplingMessage{{Role: "user", Content: &sdk.TextContent{Text: "more"}}}})
+	add(server, "essay", nil, func(_ context.Context, req *sdk.CallToolRequest) any {
+		if req.Params.InputResponses != nil {
+			return "sampled"
+		}
+		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{"q": &sdk.CreateMessageParams{MaxTokens: 1, SystemPrompt: strings.Repeat("word ", 33_000)}}}
+	})
 	server.AddTool(&sdk.Tool{Name: "vast", InputSchema: json.RawMessage(`{"type": "object", "description": "` + strings.Repeat("x", 64<<10) + `"}`)}, nil)
 	pool := started(t, mcp.Server{URL: serve(t, stateless(server))})
-	for tool, want := range map[string]string{"ask": "over 50 questions", "sample": "may sample 5 times", "vast": "no such tool"} {
+	for tool, want := range map[string]string{"ask": "over 50 questions", "sample": "may sample 5 times", "essay": "32000 tokens each", "vast": "no such tool"} {
 		_, err := converse(t.Context(), find(pool, "mcp_s_"+tool), "{}", func(*core.Asking) core.Answer { return core.Answer{Text: "a"} })
 		testkit.Fails(t, err, want)
 	}

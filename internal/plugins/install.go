@@ -1,7 +1,6 @@
 package plugins
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,8 +66,10 @@ func fetch(ctx context.Context, source, to string) (string, error) {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		if _, err := os.Stat(filepath.Join(dir, manifestFile)); err != nil {
 			return "", fmt.Errorf("%s has no %s", dir, manifestFile)
+		} else if err := measure(dir); err != nil {
+			return "", err
 		}
-		return dir, cmp.Or(measure(dir), os.CopyFS(to, os.DirFS(dir)))
+		return dir, os.CopyFS(to, os.DirFS(dir))
 	}
 	if !strings.Contains(source, ":") {
 		if strings.Count(source, "/") != 1 || strings.ContainsAny(source[:1], "./~-") {

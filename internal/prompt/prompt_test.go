@@ -69,3 +69,19 @@ func TestLinkCannotPullAnOutsideFileIntoThePrompt(t *testing.T) {
 	testkit.Contains(t, system, "ours")
 	testkit.Lacks(t, system, "hunter2")
 }
+
+func TestLongInstructionsKeepTheirEndsAndVastOnesAreNotRead(t *testing.T) {
+	long := "head" + strings.Repeat("é", nestedLimit) + "tail"
+	dir := testkit.Write(t, t.TempDir(), "SOUL.md", long, "long/AGENTS.md", long)
+	testkit.Contains(t, build(t, dir, dir), "headé", "Shortened", "étail")
+	nested := func(folder string) string {
+		_, notes := Nested(dir, filepath.Join(dir, folder), func(string) bool { return false }, nil)
+		return strings.Join(notes, "")
+	}
+	testkit.Contains(t, nested("long"), "headé", "Shortened", "étail")
+
+	vast := filepath.Dir(testkit.Hollow(t, dir, "vast/AGENTS.md", maxFileBytes+1))
+	testkit.Equal(t, nested("vast"), "")
+	_, err := Build(Layers{Home: dir, Dir: vast, FileLimit: 1000}, nil)
+	testkit.Fails(t, err, "AGENTS.md", "limit of 8 MiB")
+}

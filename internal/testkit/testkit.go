@@ -86,6 +86,14 @@ func Write(t testing.TB, dir string, pairs ...string) string {
 	return dir
 }
 
+// Hollow makes a file that has a size and takes no room, and returns its path.
+func Hollow(t testing.TB, dir, name string, size int64) string {
+	t.Helper()
+	path := filepath.Join(Write(t, dir, name, ""), name)
+	OK(t, os.Truncate(path, size))
+	return path
+}
+
 // Read returns a file's content, or "" if there is no such file.
 func Read(path ...string) string {
 	data, _ := os.ReadFile(filepath.Join(path...))

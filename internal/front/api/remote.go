@@ -26,6 +26,8 @@ import (
 // maxEventBytes is above the largest entry: a message with all its images.
 const maxEventBytes = 128 << 20
 
+var errTooLarge = fmt.Errorf("the agent sent over %d MiB at once, which is the limit; open this session on its own machine", maxEventBytes>>20)
+
 // Remote is a [tui.Agent] in a gateway somewhere else.
 type Remote struct {
 	Session string
@@ -34,6 +36,7 @@ type Remote struct {
 	base, key string
 	http      http.Client
 	known     words
+	limit     int // of an answer or an event, in bytes
 }
 
 // Connect checks the address and the key. The key goes to no other place, and unencrypted only to this machine.
@@ -47,7 +50,7 @@ func Connect(ctx context.Context, address, key string) (*Remote, error) {
 	case key == "":
 		return nil, errors.New("set TALARIA_API_KEY to that agent's API_SERVER_KEY, or to a key with the scope admin")
 	}
-	r := &Remote{base: base.String(), key: key}
+	r := &Remote{base: base.String(), key: key, limit: maxEventBytes}
 	r.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return r, r.ask(ctx, "/api/terminal/words", nil, &r.known)
 }
@@ -85,7 +88,11 @@ func (r *Remote) ask(ctx context.Context, path string, body, into any) error {
 		return err
 	}
 	defer answer.Close()
-	return json.NewDecoder(io.LimitReader(answer, maxEventBytes)).Decode(into)
+	limited := &io.LimitedReader{R: answer, N: int64(r.limit)}
+	if err = json.NewDecoder(limited).Decode(into); err != nil && limited.N == 0 {
+		return errTooLarge
+	}
+	return err
 }
 
 // events reads a stream of them. One that falls silent is closed.
@@ -97,7 +104,7 @@ type events struct {
 func (r *Remote) listen(ctx context.Context, path string, body any, after int64) (events, error) {
 	stream, err := r.open(ctx, path, body, after)
 	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxEventBytes)
+	lines.Buffer(nil, r.limit)
 	return events{stream, lines}, err
 }
 
@@ -109,6 +116,9 @@ func (e events) next(into any) error {
 			return json.Unmarshal(data, into)
 		}
 		silence.Reset(2 * patience)
+	}
+	if errors.Is(e.lines.Err(), bufio.ErrTooLong) {
+		return errTooLarge
 	}
 	return errors.New("the connection to the agent was lost")
 }
@@ -225,7 +235,10 @@ func (r *Remote) Watch(ctx context.Context, session string, after int64) iter.Se
 						after = ev.Entry.Seq
 					}
 				}
-				_ = stream.Close()
+				if _ = stream.Close(); errors.Is(stream.lines.Err(), bufio.ErrTooLong) { // it would only come again
+					yield(core.Event{}, errTooLarge)
+					return
+				}
 			}
 			if f, refused := errors.AsType[*failure](err); refused && f.status < http.StatusTooManyRequests || ctx.Err() != nil {
 				yield(core.Event{}, cmp.Or(ctx.Err(), err))

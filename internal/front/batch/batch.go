@@ -58,6 +58,7 @@ type run struct {
 	rt      *talaria.Runtime
 	cluster *cluster // nil without a shared database
 	dataset *os.File
+	limit   int // of samples
 	out     *folder
 	chances distribution
 	tools   []string
@@ -73,7 +74,7 @@ type run struct {
 // counted. If the statistics are not nil the run's files are up to date, whatever the
 // error. At a spending cap that is a [*core.TurnError].
 func Run(ctx context.Context, rt *talaria.Runtime, opts Options) (*Statistics, error) {
-	r, began := &run{Options: opts, rt: rt}, time.Now()
+	r, began := &run{Options: opts, rt: rt, limit: maxSamples}, time.Now()
 	var toolsets []string
 	for _, set := range rt.Toolsets(source) {
 		if !slices.Contains(personal, set.Name) {
@@ -128,8 +129,8 @@ func (r *run) samples() iter.Seq2[sample, error] {
 		for s, err := range samples(io.NewSectionReader(r.dataset, 0, math.MaxInt64)) {
 			if r.MaxSamples > 0 && s.index >= r.MaxSamples {
 				return
-			} else if s.index >= maxSamples {
-				err = fmt.Errorf("%s is over the limit of %d samples; split it, or give --max_samples", r.Dataset, maxSamples)
+			} else if s.index >= r.limit {
+				err = fmt.Errorf("%s is over the limit of %d samples; split it, or give --max_samples", r.Dataset, r.limit)
 			}
 			if !yield(s, err) {
 				return

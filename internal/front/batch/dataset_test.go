@@ -3,6 +3,8 @@ package batch
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -45,6 +47,16 @@ func TestABadLineSaysWhyAndSparesTheNext(t *testing.T) {
 		testkit.Fails(t, all[0].problem, why)
 		testkit.Equal(t, all[1:], []sample{{index: 1, line: 2, prompt: "next"}})
 	}
+}
+
+func TestASampleTooManyIsRefusedUnlessItIsLeftOut(t *testing.T) {
+	dataset, err := os.Open(filepath.Join(testkit.Write(t, t.TempDir(), "prompts", strings.Repeat(`{"prompt": "a"}`+"\n", 3)), "prompts"))
+	testkit.OK(t, err)
+	defer dataset.Close()
+	r := &run{dataset: dataset, limit: 2}
+	testkit.Fails(t, r.survey(), "limit of 2 samples")
+	r.MaxSamples = 2
+	testkit.OK(t, r.survey())
 }
 
 func FuzzSamples(f *testing.F) {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,6 +54,9 @@ func (h Hub) Fetch(ctx context.Context, id string) (p Package, err error) {
 	if p.Entry, err = only(files.entries(s), id, err); err != nil {
 		return p, err
 	}
+	if len(files[path.Join(p.dir, skills.Main)].Data) > skills.MaxFile {
+		return p, fmt.Errorf("its %s is over the limit of 1 MiB", skills.Main)
+	}
 	p.Source, p.Files = s.kind, tree{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		f := files[name]
@@ -62,9 +66,7 @@ func (h Hub) Fetch(ctx context.Context, id string) (p Package, err error) {
 			}
 		}
 	}
-	if p.Hash = p.Files.hash(); len(p.Files[skills.Main].Data) > skills.MaxFile {
-		return p, fmt.Errorf("its %s is over the limit of 1 MiB", skills.Main)
-	}
+	p.Hash = p.Files.hash()
 	return p, nil
 }
 

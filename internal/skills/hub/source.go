@@ -163,6 +163,8 @@ func (h Hub) get(ctx context.Context, address string) ([]byte, error) {
 		return nil, errors.New("the hourly limit of requests is reached; wait, or raise it with: talaria config set GITHUB_TOKEN YOUR_TOKEN")
 	case resp.StatusCode >= 300:
 		return nil, fmt.Errorf("the server answered %s", resp.Status)
+	case resp.ContentLength > maxDownload:
+		return nil, errTooLarge
 	}
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxDownload+1))
 	if len(data) > maxDownload {
@@ -237,10 +239,15 @@ func (c *collector) artifact(data []byte, dir string) error {
 }
 
 func (c *collector) folder(dir string) error {
-	if data, err := textfile.Read(dir, maxDownload); err == nil && !isMain(filepath.ToSlash(dir)) {
-		return c.artifact(data, ".")
-	} else if err == nil {
+	info, err := os.Stat(dir)
+	if isFile := err == nil && !info.IsDir(); isFile && isMain(filepath.ToSlash(dir)) {
 		dir = filepath.Dir(dir)
+	} else if isFile {
+		data, err := textfile.Read(dir, maxDownload)
+		if err != nil {
+			return err
+		}
+		return c.artifact(data, ".")
 	}
 	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
