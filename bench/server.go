@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/pem"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -72,12 +73,27 @@ func (s *server) reply(req llmtest.Request) llmtest.Reply {
 		if t.calls > 0 {
 			t.memory, t.own = megabytes(fmt.Sprint(t.pid.Load()), "VmRSS"), megabytes(fmt.Sprint(t.pid.Load()), "RssAnon")
 		}
-		return llmtest.Text("Done.")
+		return asAsked(req, llmtest.Text("Done."))
 	}
-	// The shell tools of the agents that we know, and each one's argument.
-	shells := [][2]string{{"terminal", "command"}, {"bash", "command"}, {"exec_command", "cmd"}, {"shell_command", "command"}, {"exec", "command"}}
-	i := slices.IndexFunc(shells, func(shell [2]string) bool { return bytes.Contains(req.Body, []byte(`"name":"`+shell[0]+`"`)) })
-	call := llmtest.Tool(shells[max(i, 0)][0], shells[max(i, 0)][1], fmt.Sprintf("echo step-%d-'ran'", n+1))
+	echo := fmt.Sprintf("echo step-%d-'ran'", n+1)
+	// The shell tools of the agents that we know, and their arguments.
+	shells := []llmtest.Call{
+		llmtest.Tool("terminal", "command", echo), llmtest.Tool("bash", "command", echo), llmtest.Tool("exec_command", "cmd", echo),
+		llmtest.Tool("shell_command", "command", echo), llmtest.Tool("exec", "action", "run", "command", echo),
+	}
+	call := shells[max(0, slices.IndexFunc(shells, func(shell llmtest.Call) bool { return bytes.Contains(req.Body, []byte(`"name":"`+shell.Name+`"`)) }))]
 	call.ID = fmt.Sprint("call_", n)
-	return llmtest.Calls(call)
+	return asAsked(req, llmtest.Calls(call))
+}
+
+// asAsked answers in one piece, as Chat Completions, to a peer that does not stream.
+func asAsked(req llmtest.Request, reply llmtest.Reply) llmtest.Reply {
+	if bytes.Contains(req.Body, []byte(`"stream":true`)) {
+		return reply
+	}
+	message := fmt.Sprintf(`"content":%q},"finish_reason":"stop"`, reply.Text)
+	for _, c := range reply.Calls {
+		message = fmt.Sprintf(`"tool_calls":[{"id":%q,"type":"function","function":{"name":%q,"arguments":%q}}]},"finish_reason":"tool_calls"`, c.ID, c.Name, c.Args)
+	}
+	return llmtest.Reply{Status: http.StatusOK, Raw: `{"choices":[{"message":{"role":"assistant",` + message + `}]}`}
 }

@@ -176,7 +176,7 @@ func Rewrite(ctx context.Context, home, name string, change func(text, newline s
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err = textfile.Write(path, data, 0o600); err != nil || name != EnvFile {
+	if err = textfile.WriteWithin(path, data, 0o600, maxFileBytes); err != nil || name != EnvFile {
 		return err
 	}
 	return os.Chmod(path, 0o600)

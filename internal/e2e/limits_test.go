@@ -154,6 +154,19 @@ func TestAFilePastItsLimitIsRefusedAndKept(t *testing.T) {
 	}
 }
 
+func TestAChangeThatWouldTakeAFilePastItsLimitIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ file, text, command string }{
+		{".env", "#" + letters(1<<20-5) + "\n", "config set A_KEY a"},
+		{"webhook_subscriptions.json", `{"b": {"prompt": "` + letters(4<<20-40) + `"}}`, "webhook subscribe a"},
+	} {
+		u := newUser(t, llmtest.Chat, obliging())
+		testkit.Write(t, u.home, c.file, c.text)
+		testkit.Contains(t, u.run(strings.Fields(c.command)...).stderr, c.file+" would grow past the limit")
+		testkit.Equal(t, testkit.Read(u.home, c.file) == c.text, true)
+	}
+}
+
 func TestALongNameIsRefusedWithTheLimit(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, obliging())

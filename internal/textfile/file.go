@@ -41,6 +41,14 @@ func Read(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, limit))
 }
 
+// WriteWithin is [Write], unless [Read] with the same limit would then refuse the file.
+func WriteWithin(path string, data []byte, mode fs.FileMode, limit int) error {
+	if len(data) > limit {
+		return fmt.Errorf("%s would grow past the limit of %d MiB, so it is unchanged; take something out first", path, limit>>20)
+	}
+	return Write(path, data, mode)
+}
+
 // Write replaces a file's content in one step, so that a crash leaves the old
 // or the new. An existing file keeps its mode, its owner and the links to it; a
 // new one gets perm, and its folders are made.

@@ -172,5 +172,5 @@ func (a *Adapter) update(ctx context.Context, name string, change func(map[strin
 	if err != nil {
 		return err
 	}
-	return textfile.Write(filepath.Join(a.home, File), append(data, '\n'), 0o600)
+	return textfile.WriteWithin(filepath.Join(a.home, File), append(data, '\n'), 0o600, maxFile)
 }

@@ -105,7 +105,9 @@ func streamResponses(r Request, reply Reply) (content, finish []object) {
 	add := func(start object, deltaType, text string, rest object) {
 		index := len(output)
 		start["id"] = fmt.Sprint("item_", len(r.Messages), "_", index)
-		content = append(content, object{"type": "response.output_item.added", "output_index": index, "item": start})
+		empty := maps.Clone(start)
+		maps.Copy(empty, map[any]object{"reasoning": {"summary": []object{}}, "message": {"content": []object{}}, "function_call": {"arguments": ""}}[start["type"]])
+		content = append(content, object{"type": "response.output_item.added", "output_index": index, "item": empty})
 		for _, piece := range halves(text) {
 			content = append(content, object{"type": deltaType, "output_index": index, "item_id": start["id"], "delta": piece})
 		}
@@ -124,8 +126,9 @@ func streamResponses(r Request, reply Reply) (content, finish []object) {
 		add(object{"type": "function_call", "call_id": call.ID, "name": call.Name}, "response.function_call_arguments.delta", call.Args,
 			object{"arguments": call.Args})
 	}
-	response := object{"status": "completed", "output": output, "error": nil, "usage": object{
-		"input_tokens": r.InputTokens(), "output_tokens": OutputTokens, "input_tokens_details": object{"cached_tokens": CachedTokens},
+	response := object{"id": fmt.Sprint("resp_", len(r.Messages)), "status": "completed", "output": output, "error": nil, "usage": object{
+		"input_tokens": r.InputTokens(), "output_tokens": OutputTokens, "total_tokens": r.InputTokens() + OutputTokens,
+		"input_tokens_details": object{"cached_tokens": CachedTokens},
 	}}
 	if reply.Truncated {
 		response["status"], response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
