@@ -65,8 +65,11 @@ func measure(ctx context.Context, binary, home string) error {
 	}
 	defer func() { cancel(); _ = daemon.Wait() }() // it is killed
 	b.pid = fmt.Sprint(daemon.Process.Pid)
-	time.Sleep(10 * time.Second)
-	fmt.Printf("Idle for 10 s: %.1f MB, %d model calls\n", kit.Megabytes(b.pid, "VmRSS"), b.count(func() int { return b.requests }))
+	for _, seconds := range []int{4, 8, 12} { // it rests after five
+		time.Sleep(4 * time.Second)
+		fmt.Printf("Idle for %d s: %.1f MB, %.1f anonymous, %d model calls\n",
+			seconds, kit.Megabytes(b.pid, "VmRSS"), kit.Megabytes(b.pid, "RssAnon"), b.count(func() int { return b.requests }))
+	}
 	return errors.Join(b.chat(ctx), b.schedule(ctx))
 }
 
