@@ -16,7 +16,6 @@ import (
 const (
 	chatsKey = "chats"
 	maxChats = 50
-	maxPages = 20
 	maxAge   = 3 * 24 * time.Hour
 )
 
@@ -73,7 +72,7 @@ func (in *inbox) catchUpWith(ctx context.Context, c chat) error {
 		"container_id_type": {"chat"}, "container_id": {c.ID}, "sort_type": {"ByCreateTimeAsc"}, "page_size": {"50"},
 		"start_time": {fmt.Sprint(max(c.Heard/1000, time.Now().Add(-maxAge).Unix()))},
 	}
-	for range maxPages {
+	for {
 		var answer struct{ Data page }
 		if err := in.call(ctx, http.MethodGet, "/im/v1/messages?"+query.Encode(), nil, &answer); err != nil {
 			return err
@@ -88,10 +87,9 @@ func (in *inbox) catchUpWith(ctx context.Context, c chat) error {
 				return err
 			}
 		}
-		if !answer.Data.More {
-			break
+		if !answer.Data.More || answer.Data.Next == query.Get("page_token") {
+			return nil
 		}
 		query.Set("page_token", answer.Data.Next)
 	}
-	return nil
 }

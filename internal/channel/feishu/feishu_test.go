@@ -111,7 +111,7 @@ func (s stub) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(s(r)))}, nil
 }
 
-func TestCatchingUpIsBoundedInChatsDaysAndPages(t *testing.T) {
+func TestCatchingUpIsBoundedInChatsAndDaysAndEndsAtAPageThatRepeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pages := map[string]int{}
 		a, err := open(config(stub(func(r *http.Request) string {
@@ -119,7 +119,7 @@ func TestCatchingUpIsBoundedInChatsDaysAndPages(t *testing.T) {
 				testkit.Equal(t, query.Get("start_time"), fmt.Sprint(time.Now().Add(-72*time.Hour).Unix()))
 				pages[query.Get("container_id")]++
 			}
-			return fmt.Sprintf(`{"tenant_access_token": "a", "expire": 60, "data": {"has_more": %t}}`, len(pages) == 1 && pages["50"] < 30)
+			return fmt.Sprintf(`{"tenant_access_token": "a", "expire": 60, "data": {"has_more": %t, "page_token": "p%d"}}`, len(pages) == 1, min(pages["50"], 30))
 		})))
 		testkit.OK(t, err)
 		in := &inbox{adapter: a.(*adapter)}
@@ -127,7 +127,7 @@ func TestCatchingUpIsBoundedInChatsDaysAndPages(t *testing.T) {
 			in.chats = in.chats.after(channel.Message{Address: channel.Address{Chat: fmt.Sprint(n)}, Sent: time.Now().AddDate(0, 0, -4)})
 		}
 		testkit.OK(t, in.catchUp(t.Context()))
-		testkit.Equal(t, []int{len(pages), pages["0"], pages["50"]}, []int{50, 0, 20})
+		testkit.Equal(t, []int{len(pages), pages["0"], pages["50"]}, []int{50, 0, 31})
 	})
 }
 
