@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -329,4 +330,27 @@ func TestOneProcessServesSeveralProfiles(t *testing.T) {
 	testkit.Contains(t, work.answer(`memory {"action":"add","content":"At work."}`), "Saved")
 	testkit.Equal(t, first.answer(`memory {"action":"search","content":"work"}`), "No entry matches.")
 	testkit.Equal(t, testkit.Read(root, "profiles/work/memories/MEMORY.md"), "At work.\n")
+}
+
+func TestAFileOverTheLimitGoesNeitherInNorOut(t *testing.T) {
+	f := open(t, talaria.Options{})
+	_, err := f.SaveFile(f.id, "large", make([]byte, talaria.MaxFileBytes+1))
+	testkit.Fails(t, err, "50 MiB")
+	path, err := f.SaveFile(f.id, "large", nil)
+	testkit.OK(t, errors.Join(err, os.Truncate(path, talaria.MaxFileBytes+1)))
+	_, err = f.ReadFile(t.Context(), f.id, path)
+	testkit.Fails(t, err, "limit of 50 MiB")
+}
+
+func TestASearchGivesAtMostAThousandHits(t *testing.T) {
+	f := open(t, talaria.Options{})
+	var log strings.Builder
+	for i := range 1001 {
+		fmt.Fprintf(&log, `{"id": "s%d", "started_at": 1, "messages": [{"role": "user", "content": "needle", "timestamp": 1}]}`+"\n", i)
+	}
+	_, _, err := f.Import(t.Context(), strings.NewReader(log.String()))
+	testkit.OK(t, err)
+	hits, err := f.Search(t.Context(), talaria.Query{Text: "needle", Limit: 2000})
+	testkit.OK(t, err)
+	testkit.Equal(t, len(hits), 1000)
 }

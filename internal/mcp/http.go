@@ -11,6 +11,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/talaria/talaria/internal/clip"
 )
 
 func (s *server) overHTTP(creds credentials) (_ sdk.Transport, cut func(), _ error) {
@@ -109,7 +111,7 @@ func (s *signer) send(req *http.Request) (*http.Response, error) {
 	}
 	// The SDK limits each event of a stream.
 	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+		resp.Body = clip.Body(resp, maxMessage)
 	}
 	resp.Body = &body{resp.Body, release}
 	return resp, nil

@@ -4,6 +4,7 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -38,5 +39,15 @@ func TestAServerPastItsLimitsIsStopped(t *testing.T) {
 	for tool, want := range map[string]string{"ask": "over 50 questions", "sample": "may sample 5 times", "essay": "32000 tokens each", "vast": "no such tool"} {
 		_, err := converse(t.Context(), find(pool, "mcp_s_"+tool), "{}", func(*core.Asking) core.Answer { return core.Answer{Text: "a"} })
 		testkit.Fails(t, err, want)
+	}
+}
+
+func TestAVastAnswerOverHTTPFailsTheCall(t *testing.T) {
+	server := sdk.NewServer(&sdk.Implementation{Name: "verbose"}, nil)
+	add(server, "flood", nil, func(context.Context, *sdk.CallToolRequest) any { return strings.Repeat("x", 16<<20) })
+	for whole, limit := range map[bool]string{true: "16 MiB", false: "16777216 bytes"} {
+		handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: whole})
+		_, err := started(t, mcp.Server{URL: serve(t, handler)}).Call(t.Context(), "s", "flood", nil)
+		testkit.Fails(t, err, limit)
 	}
 }
