@@ -73,6 +73,27 @@ func TestResumingFromAMessageRepeatsNoSideEffect(t *testing.T) {
 	testkit.Contains(t, u.fails(1, "-r", id, "--at", "4", "-Q"), "no message 4")
 }
 
+func TestAMessageIsFoundOnceHoweverManyBranchesHoldIt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, llmtest.Chat, func(llmtest.Request) llmtest.Reply { return text("Noted.") })
+	foundIn := func(flags ...string) (ids []string) {
+		for _, hit := range parsed[[]talaria.Hit](u, append([]string{"sessions", "search", "kestrel", "--sort", "oldest"}, flags...)...) {
+			ids = append(ids, hit.Session.ID)
+		}
+		return ids
+	}
+	u.ok("-z", "a kestrel")
+	parent := u.latest()
+	u.ok("-r", parent, "--at", "3", "-z", "one way")
+	first := u.latest()
+	u.ok("-r", parent, "--at", "3", "-z", "a kestrel")
+	second := u.latest()
+	testkit.Equal(t, foundIn(), []string{parent, second})
+	testkit.Equal(t, foundIn("--session-id", first), []string{first})
+	u.ok("sessions", "delete", parent, "--yes")
+	testkit.Equal(t, len(foundIn()), 2)
+}
+
 func TestChatsGetTheirTitleFromAModelAndOneShotsFromTheirFirstWords(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, llmtest.Chat, echo)

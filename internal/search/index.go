@@ -48,6 +48,9 @@ type Doc struct {
 	Tags []string
 	// Weight scales its rank.
 	Weight float64
+	// Origin is the same in a text and its copies, which are left out where it is found.
+	Origin string
+	IsCopy bool
 }
 
 // Source has the texts. Its ids only grow, except after [Index.Remove].

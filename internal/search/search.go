@@ -41,7 +41,8 @@ type Hit struct {
 	Snippet string
 	Score   float64
 
-	text, pattern string
+	doc     Doc
+	pattern string
 }
 
 // Search returns whole words' matches, and if those are too few, substrings' too.
@@ -67,7 +68,7 @@ func search(q Query, find func(*finder) error) ([]Hit, error) {
 		return nil, nil
 	}
 	err := find(&f)
-	hits := f.hits
+	hits := withoutCopies(f.hits)
 	slices.SortFunc(hits, func(a, b Hit) int {
 		switch q.Sort {
 		case "oldest":
@@ -79,9 +80,25 @@ func search(q Query, find func(*finder) error) ([]Hit, error) {
 	})
 	hits = hits[:min(len(hits), q.Limit)]
 	for i, hit := range hits {
-		hits[i].Snippet = snippet(hit.text, hit.pattern)
+		hits[i].Snippet = snippet(hit.doc.Text, hit.pattern)
 	}
 	return hits, err
+}
+
+// withoutCopies keeps one hit for a text: the original, or else the first copy found.
+func withoutCopies(hits []Hit) []Hit {
+	shown := map[[2]string]bool{}
+	for _, hit := range hits {
+		if !hit.doc.IsCopy {
+			shown[[2]string{hit.doc.Origin, hit.doc.Text}] = true
+		}
+	}
+	return slices.DeleteFunc(hits, func(hit Hit) bool {
+		key := [2]string{hit.doc.Origin, hit.doc.Text}
+		repeats := hit.doc.IsCopy && shown[key]
+		shown[key] = true
+		return repeats
+	})
 }
 
 type finder struct {
@@ -266,7 +283,7 @@ func (f *finder) rank(doc Doc, loosely bool) (hit Hit, ok bool) {
 			}
 		}
 		if score > 0 {
-			hit, ok = Hit{ID: doc.ID, Score: hit.Score + score, text: doc.Text, pattern: pattern}, true
+			hit, ok = Hit{ID: doc.ID, Score: hit.Score + score, doc: doc, pattern: pattern}, true
 		}
 	}
 	if ok && strings.Contains(text, f.whole) {

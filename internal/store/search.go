@@ -124,9 +124,12 @@ func (t texts) Docs(ctx context.Context, ids []int64) ([]search.Doc, error) {
 func (t texts) docs(ctx context.Context, where string, args ...any) ([]search.Doc, error) {
 	docs, err := query(ctx, t.Store, func(rows *sql.Rows) (doc search.Doc, err error) {
 		var session, source string
-		e, err := scanEntryAnd(rows, &doc.ID, &session, &source)
-		return document(doc.ID, e.Body, session, source), err
-	}, "SELECT "+entryColumns+", entries.id, sessions.id, source FROM entries CROSS JOIN sessions WHERE n = session AND source <> '"+ReviewSource+"' AND kind IN ('message', 'result') AND "+where+" ORDER BY entries.id", args...)
+		var inherited bool // by a branch, whose entries keep their numbers and times
+		e, err := scanEntryAnd(rows, &doc.ID, &session, &source, &inherited)
+		doc = document(doc.ID, e.Body, session, source)
+		doc.Origin, doc.IsCopy = fmt.Sprint(e.Seq, e.Time.UnixMicro()), inherited
+		return doc, err
+	}, "SELECT "+entryColumns+", entries.id, sessions.id, source, time < created FROM entries CROSS JOIN sessions WHERE n = session AND source <> '"+ReviewSource+"' AND kind IN ('message', 'result') AND "+where+" ORDER BY entries.id", args...)
 	return slices.DeleteFunc(docs, func(doc search.Doc) bool { return doc.Text == "" }), err
 }
 
