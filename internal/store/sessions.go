@@ -121,8 +121,8 @@ func (s *Store) keepSetup(ctx context.Context, tx *sql.Tx, setup core.Setup) (ha
 	if err == nil {
 		err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM setups WHERE hash = $1"+s.either("", " FOR KEY SHARE")+")", hash).Scan(&known)
 	}
-	if err == nil && !known {
-		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2) ON CONFLICT DO NOTHING", hash, pack(body))
+	if err == nil && !known { // if another was first, the update locks its row against dropSetup
+		_, err = tx.ExecContext(ctx, "INSERT INTO setups (hash, body) VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET body = excluded.body", hash, pack(body))
 	}
 	return hash, err
 }

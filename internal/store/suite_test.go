@@ -400,7 +400,7 @@ func testTogether(t *testing.T, s suite) {
 	for i, by := range []suite{s, other, s, other} {
 		all.Go(func() {
 			testkit.Equal(t, by.Claim(ctx, []Claim{{"j", hour(1), hour(2)}}), nil)
-			for id := range 5 { // these share a setup, which goes with the last of them
+			for id := range 40 { // these share a setup, which goes with the last of them
 				name := fmt.Sprint(i, "-", id)
 				testkit.Equal(t, by.Create(ctx, name, core.Setup{}, hour(0)), nil)
 				testkit.Equal(t, by.write(ctx, func(ctx context.Context, tx *sql.Tx) error { // as Delete, which would wait for SQLite's other writers
