@@ -143,6 +143,7 @@ func FuzzReplace(f *testing.F) {
 
 func FuzzPatchFormat(f *testing.F) {
 	f.Add(manyFiles, "def two():\n    return 0\n\ndef three():\nlast")
+	f.Add("*** Update File: a\n-first\n+new", "first\nlast\r")
 	f.Fuzz(func(t *testing.T, patch, text string) {
 		ops, _ := parsePatch(patch)
 		for _, op := range ops {

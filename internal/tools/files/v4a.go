@@ -156,6 +156,10 @@ func create(changes *changeset, path string, like draft) error {
 func applyHunks(text string, hunks []hunk) (string, error) {
 	// Hunks are whole lines, so an unfinished last line borrows an ending.
 	newline, borrowed := textfile.Newline(text), text != "" && !strings.HasSuffix(text, "\n")
+	halfEnded := strings.HasSuffix(text, "\r") // that "\r" is the file's own, and stays
+	if halfEnded {
+		newline = "\n"
+	}
 	if borrowed {
 		text += newline
 	}
@@ -168,7 +172,9 @@ func applyHunks(text string, hunks []hunk) (string, error) {
 		replacement := m.rewrite(text, string(h.old), string(h.new))
 		text, cursor = text[:m.from]+replacement+text[m.to:], m.from+len(replacement)
 	}
-	if borrowed {
+	if halfEnded {
+		text = strings.TrimSuffix(text, "\n")
+	} else if borrowed {
 		text, _ = cutEnding(text)
 	}
 	return text, nil
