@@ -38,6 +38,12 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	root := rootCommand()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if !cmd.Runnable() { // cobra would answer a mistyped verb with help, and success
+			withoutVerb(cmd, func(cmd *cobra.Command, _ []string) error { return cmd.Help() })
+		}
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -95,15 +101,21 @@ func leaf(use, short string, run func(*cobra.Command, []string) error) *cobra.Co
 
 // group makes a command with verbs. With no verb it runs the first.
 func group(name, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return usagef("%s has no verb %q", cmd.CommandPath(), args[0])
-		}
-		return verbs[0].RunE(cmd, nil)
-	}}
+	cmd := &cobra.Command{Use: name, Short: short}
+	withoutVerb(cmd, func(cmd *cobra.Command, _ []string) error { return verbs[0].RunE(cmd, nil) })
 	cmd.Flags().AddFlagSet(verbs[0].Flags())
 	cmd.AddCommand(verbs...)
 	return cmd
+}
+
+// withoutVerb sets what a command does when given no verb, and has it refuse an unknown one.
+func withoutVerb(cmd *cobra.Command, run func(*cobra.Command, []string) error) {
+	cmd.Args, cmd.RunE = cobra.ArbitraryArgs, func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return usagef("%s has no verb %q", cmd.CommandPath(), args[0])
+		}
+		return run(cmd, nil)
+	}
 }
 
 func withRuntime(ctx context.Context, opts talaria.Options, use func(*talaria.Runtime) error) error {

@@ -45,3 +45,12 @@ func TestEveryExampleParses(t *testing.T) {
 		}
 	}
 }
+
+func TestAMistypedVerbIsRefused(t *testing.T) {
+	t.Setenv("TALARIA_HOME", t.TempDir())
+	for _, cmd := range Tree().Commands() {
+		if cmd.HasSubCommands() && Main([]string{cmd.Name(), "no-such-verb"}) != exitUsage {
+			t.Errorf("%q took a verb that it does not have", cmd.CommandPath())
+		}
+	}
+}
