@@ -74,12 +74,13 @@ func TestALongReplyIsSplitIntoValidPartsAndResumesAfterARateLimit(t *testing.T) 
 // B5, B8, B22, B23
 func TestNothingIsLostOrRepeatedOverKillsDropsAndReplays(t *testing.T) {
 	eachPlatform(t, obliging, func(t *testing.T, w *town) {
-		w.configure("display: {tool_progress: off}")
+		w.configure("display: {tool_progress: off}\nstreaming: {enabled: false}") // previews are not in the outbox
 		chat := w.up().Direct(1)
 		first := w.dm(1, "one")
 		w.hears(chat, "echo: one.")
 		w.dm(1, "run echo x >> effects; sleep 300")
 		w.await("effects")
+		w.settle()
 		w.kill()
 		if w.stage.has("backlog") {
 			w.dm(1, "two")
@@ -90,6 +91,7 @@ func TestNothingIsLostOrRepeatedOverKillsDropsAndReplays(t *testing.T) {
 			w.asks(1, "two", "echo: two.")
 			w.asks(1, "three", "echo: three.")
 		}
+		w.settle()
 		w.Replay(first)
 		w.Drop()
 		if !w.stage.has("backlog") {

@@ -23,6 +23,8 @@ import (
 	"github.com/talaria/talaria/internal/cond"
 	"github.com/talaria/talaria/internal/llm/llmtest"
 	"github.com/talaria/talaria/internal/post"
+	"github.com/talaria/talaria/internal/settings"
+	"github.com/talaria/talaria/internal/store"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -115,6 +117,23 @@ func (w *town) end(s syscall.Signal) result {
 		w.t.Log(r.stderr, testkit.Read(w.home, "logs/errors.log"))
 	}
 	return r
+}
+
+// outbox returns what waits to be sent, for each chat.
+func (w *town) outbox() []store.Backlog {
+	db, err := settings.OpenStore(w.t.Context(), w.home)
+	testkit.OK(w.t, err)
+	defer db.Close()
+	waiting, err := db.Backlogs(w.t.Context())
+	testkit.OK(w.t, err)
+	return waiting
+}
+
+// settle waits until the gateway knows that its replies arrived. A chat shows one
+// sooner than that, and a kill or a drop in between rightly has it sent again.
+func (w *town) settle() {
+	w.t.Helper()
+	testkit.Eventually(w.t, "an empty outbox", func() bool { return len(w.outbox()) == 0 })
 }
 
 func (w *town) dm(user int, text string) string {

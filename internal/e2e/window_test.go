@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/talaria/talaria/internal/channel/whatsappcloud/whatsappcloudtest"
-	"github.com/talaria/talaria/internal/settings"
 	"github.com/talaria/talaria/internal/testkit"
 )
 
@@ -24,11 +23,8 @@ func TestOutsideWhatsAppsWindowMessagesWaitUntilThePersonWrites(t *testing.T) {
 	testkit.Contains(t, status.stdout+status.stderr, "waits to be sent again")
 
 	sender := w.start("send", "--to", to, "was held")
-	db, err := settings.OpenStore(t.Context(), w.home)
-	testkit.OK(t, err)
-	defer db.Close()
 	testkit.Eventually(t, "a reason", func() bool {
-		waiting, _ := db.Backlogs(t.Context())
+		waiting := w.outbox()
 		return len(waiting) == 1 && strings.Contains(waiting[0].Error, "held until they write")
 	})
 	testkit.OK(t, sender.Process.Kill())
